@@ -1,0 +1,3 @@
+//! Measures wavetrap beside its peers.
+
+fn main() {}

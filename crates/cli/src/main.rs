@@ -1,0 +1,3 @@
+//! A flight recorder and crash investigator for AMD GPU programs.
+
+fn main() {}

@@ -1,0 +1,143 @@
+//! What running a dispatch found.
+
+use std::ops::Range;
+
+/// Where a dispatch stands after it has run as far as it can.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Every wave ended. There may be violations that hardware would have survived.
+    Finished,
+    /// A violation stopped at least one wave, as it would have on hardware.
+    Faulted,
+    /// Every resident wave provably loops on memory that no longer changes. The dispatch can be run
+    /// again after something else has written memory; finished as it is, it reports a hang.
+    Blocked,
+    /// A wave reached something that the engine cannot execute. This says nothing about the program.
+    Unsupported(Unsupported),
+    /// No work-group ended within the step limit, but no hang could be proved.
+    GaveUp,
+}
+
+/// Something valid that the engine cannot execute.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unsupported {
+    /// The address of the instruction.
+    pub pc: u64,
+    /// The instruction's text, and the reason where that is not the opcode itself.
+    pub what: String,
+}
+
+/// All that a dispatch did.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// One for each (instruction, kind): those that would fault first, then writes, then reads.
+    pub violations: Vec<Violation>,
+    /// For each buffer or block read, the span from the first byte read to the last.
+    pub read: Vec<Range<u64>>,
+    /// The same for writes.
+    pub written: Vec<Range<u64>>,
+    /// Why results may differ from a GPU's.
+    pub inexact: Inexact,
+    /// Instructions issued, summed over waves.
+    pub instructions: u64,
+}
+
+/// Kinds of instruction whose results need not equal a GPU's bit for bit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Inexact {
+    /// Transcendentals, float matrix and dot products, or float atomics: low bits may differ.
+    pub rounding: bool,
+    /// Atomics that return or exchange values, or clocks and hardware ids: whole values may differ.
+    pub order: bool,
+}
+
+/// One instruction's misbehaviour, shown by its lowest work-item in the lowest work-group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// What went wrong.
+    pub kind: Kind,
+    /// The address of the instruction.
+    pub pc: u64,
+    /// The access, for violations that are one.
+    pub access: Option<Access>,
+    /// The work-group.
+    pub workgroup: [u32; 3],
+    /// The work-item within it.
+    pub work_item: [u32; 3],
+    /// How many lane accesses (or waves, where there is no access) did the same.
+    pub count: u64,
+    /// The buffer that was overrun or freed. For [`Kind::Unmapped`], the one that the pointer came from.
+    pub blame: Option<Blame>,
+    /// Whether hardware would have stopped at any of the `count`.
+    pub would_fault: bool,
+}
+
+/// The kinds of violation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    /// Outside the buffer that the access belongs to.
+    OutOfBounds,
+    /// In a buffer that was freed.
+    UseAfterFree,
+    /// Far from every buffer.
+    Unmapped,
+    /// A write to read-only memory.
+    ReadOnly,
+    /// Past the work-group's LDS.
+    LdsOutOfBounds,
+    /// Past the work-item's private memory.
+    ScratchOutOfBounds,
+    /// `s_trap`: an abort or a failed assertion.
+    Trap,
+    /// Bytes that are no instruction of the target.
+    IllegalInstruction,
+    /// A loop on memory that nothing changes. The access is the one it polls, if there is one.
+    Hang,
+}
+
+/// One lane's access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// What it does.
+    pub kind: AccessKind,
+    /// Where it starts; an offset for LDS and scratch.
+    pub address: u64,
+    /// Its length in bytes.
+    pub size: u32,
+}
+
+/// What an access does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessKind {
+    /// A load or an instruction fetch.
+    Read,
+    /// A store.
+    Write,
+    /// A read-modify-write.
+    Atomic,
+}
+
+/// The buffer that a violation belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blame {
+    /// The allocation or allocator block.
+    pub buffer: Buffer,
+    /// The pointer, as it was loaded from the arguments or from memory, that the address was computed
+    /// from. Absent when the buffer is merely the nearest.
+    pub pointer: Option<u64>,
+}
+
+/// An allocation, or a block that an allocator carved out of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    /// Its first byte.
+    pub base: u64,
+    /// Its exact length.
+    pub size: u64,
+    /// The caller's mark for when it was made, such as an event number.
+    pub created: u64,
+    /// The caller's mark for when it was freed.
+    pub freed: Option<u64>,
+    /// Whether it is an allocator's block.
+    pub is_block: bool,
+}

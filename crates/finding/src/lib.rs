@@ -1,0 +1,1 @@
+//! Findings and violations, and their text and JSON forms.

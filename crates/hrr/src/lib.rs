@@ -1,0 +1,1 @@
+//! Reads, writes, repairs and converts HIP Record and Replay archives.

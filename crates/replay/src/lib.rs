@@ -1,0 +1,1 @@
+//! Replays the HIP calls of a recording.

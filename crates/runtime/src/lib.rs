@@ -1,0 +1,1 @@
+//! Loads code objects into the engine, launches their kernels and answers their host calls.

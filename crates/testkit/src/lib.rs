@@ -1,0 +1,1 @@
+//! Builds test kernels with the pinned toolchain.
