@@ -1,3 +1,31 @@
-//! A flight recorder and crash investigator for AMD GPU programs.
+//! The `wavetrap` command: arguments, progress and exit statuses. Each command is one file in `commands`.
 
-fn main() {}
+mod commands;
+mod output;
+mod status;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::status::Status;
+
+/// A flight recorder and crash investigator for AMD GPU programs
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 nothing wrong found, 1 something found, 2 wavetrap could not do the job."
+)]
+struct Wavetrap {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let status = Wavetrap::parse().command.run().unwrap_or_else(|error| {
+        terminal::complain(format_args!("{error:#}"));
+        Status::Failed
+    });
+    ExitCode::from(status as u8)
+}

@@ -1,0 +1,113 @@
+//! Where a report goes (`-o`) and in what form (`--format`).
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::{Args, ValueEnum};
+
+/// The forms that every report has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// `--format text|json` and `-o`. A command with more forms flattens [`Destination`] beside its own flag.
+#[derive(Args)]
+pub struct Output {
+    /// The form of the report
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+    #[command(flatten)]
+    pub destination: Destination,
+}
+
+/// The `-o` flag.
+#[derive(Args)]
+pub struct Destination {
+    /// Write the report to PATH instead of stdout
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+impl Destination {
+    /// Fails if the report would replace `input`, or a file that is part of it.
+    pub fn spare(&self, input: &Path) -> Result<()> {
+        if let Some(path) = &self.output
+            && let (Ok(output), Ok(input)) = (path.canonicalize(), input.canonicalize())
+            && output.starts_with(input)
+            && output.is_file()
+        {
+            bail!("{}: the report would replace an input", path.display());
+        }
+        Ok(())
+    }
+
+    /// Sends what `report` writes to its place. A file appears whole or not at all, and a reader that
+    /// leaves early (`| head`) is no error.
+    pub fn write(&self, report: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        let written = match self.output.as_deref() {
+            Some(path) if path != "-" => {
+                write_path(path, report).with_context(|| format!("cannot write {}", path.display()))
+            }
+            _ => write_buffered(io::stdout().lock(), report),
+        };
+        written.or_else(|error| match is_closed_pipe(&error) {
+            true => Ok(()),
+            false => Err(error),
+        })
+    }
+}
+
+/// Writes `value` as indented JSON and ends the line.
+pub fn write_json(out: &mut dyn Write, value: &impl serde::Serialize) -> Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    Ok(writeln!(out)?)
+}
+
+fn write_path(path: &Path, report: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let existing = fs::metadata(path).ok();
+    if let Some(metadata) = &existing
+        && (!metadata.is_file() || names_a_descriptor(path))
+    {
+        return write_buffered(File::options().append(true).open(path)?, report);
+    }
+    // Resolving first keeps a symbolic link, and replaces what it points at.
+    let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let mut draft = tempfile::Builder::new()
+        .permissions(existing.map_or(Permissions::from_mode(0o666), |old| old.permissions()))
+        .tempfile_in(target.parent().unwrap_or(&target))?;
+    write_buffered(&mut draft, report)?;
+    draft.as_file().sync_all()?;
+    draft.persist(target)?;
+    Ok(())
+}
+
+/// Such a path may lead to a regular file that the shell has open, which must not be replaced.
+fn names_a_descriptor(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
+        .iter()
+        .any(|prefix| path.starts_with(prefix))
+}
+
+fn write_buffered(
+    sink: impl Write,
+    report: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, sink);
+    report(&mut out)?;
+    Ok(out.flush()?)
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let direct = cause.downcast_ref().map(io::Error::kind);
+        let in_json = cause
+            .downcast_ref()
+            .and_then(serde_json::Error::io_error_kind);
+        direct.or(in_json) == Some(io::ErrorKind::BrokenPipe)
+    })
+}

@@ -1,0 +1,4 @@
+//! Runs the `wavetrap` binary as a user would.
+
+mod support;
+mod usage;
