@@ -1,0 +1,164 @@
+//! The verdict and all that goes with it.
+
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+use crate::{Access, Address, Dimensions, FaultClass, Violation};
+
+/// Raised only if a key changes its meaning. Adding a key does not.
+const SCHEMA_VERSION: u32 = 1;
+
+/// One verdict over all the evidence. `None` is what the evidence does not show.
+///
+/// The fields up to `notes` are those of AMD's triage scripts, in their order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Finding {
+    /// What went wrong.
+    #[serde(flatten, serialize_with = "version_outcome_and_class")]
+    pub fault_class: FaultClass,
+    /// Exact when it comes from the engine, a page when from a log.
+    pub fault_address: Option<Address>,
+    /// The reason that the ROCm runtime printed.
+    pub fault_reason: Option<String>,
+    /// The sequence number of the launch, the graph launch, or the copy whose check failed.
+    pub failing_event_seq: Option<u64>,
+    /// That event's place in the archive, from 0.
+    pub failing_call_index: Option<u64>,
+    /// The host thread that made the call.
+    pub failing_thread: Option<u64>,
+    /// The name of the call.
+    pub failing_api: Option<String>,
+    /// The kernel, as recorded or printed.
+    pub kernel_name: Option<String>,
+    /// The library that the kernel's name points to.
+    pub kernel_family: Option<String>,
+    /// Where the failing dispatch had its arguments.
+    pub kernarg_address: Option<Address>,
+    /// Its grid, in work-items.
+    pub grid: Option<Dimensions>,
+    /// The size of its work-groups.
+    pub workgroup: Option<Dimensions>,
+    /// The KFD topology node.
+    pub gpu_node: Option<String>,
+    /// The signal that killed AMD's replay tool.
+    pub replay_signal: Option<u32>,
+    /// The kernel on that tool's last progress line.
+    pub last_progress_kernel: Option<String>,
+    /// The kernel on its last event line.
+    pub last_event_kernel: Option<String>,
+    /// How many launches were replayed.
+    pub kernels_launched: Option<u64>,
+    /// Device-to-host copies that gave the recorded bytes.
+    pub d2h_pass: Option<u64>,
+    /// Those that did not.
+    pub d2h_fail: Option<u64>,
+    /// Those, and the ones that could not be checked.
+    pub d2h_attempted: Option<u64>,
+    /// Kernel arguments that pointed into an allocator's segment but into none of its blocks.
+    pub suballoc_oob_count: u64,
+    /// Their distinct indices, sorted.
+    pub suballoc_oob_args: Vec<u32>,
+    /// How many events the archive holds.
+    pub archive_events: Option<u64>,
+    /// How many of them are launches.
+    pub archive_kernels: Option<u64>,
+    /// The distinct kernels that they launch.
+    pub archive_kernel_names: Vec<String>,
+    /// Whether the recorded process shut down in order.
+    pub archive_complete: Option<Completeness>,
+    /// The archive's format version.
+    pub archive_format_version: Option<u32>,
+    /// The version that AMD's tool wanted when it refused the archive.
+    pub reader_format_version: Option<u32>,
+    /// The HIP library that recorded.
+    pub capture_hip_so: Option<String>,
+    /// Its version.
+    pub capture_hip_runtime_version: Option<String>,
+    /// The version of the code object manager.
+    pub capture_comgr_version: Option<String>,
+    /// How many GPUs the recorded process saw.
+    pub capture_device_count: Option<u64>,
+    /// The architecture of the first.
+    pub capture_gcn_arch: Option<String>,
+    /// The inputs that were read.
+    pub sources: Vec<String>,
+    /// What the reader must know to weigh the verdict.
+    pub notes: Vec<String>,
+    /// Whether the faulting access read or wrote. An atomic counts as a write.
+    pub access: Option<Access>,
+    /// The rank that failed.
+    pub rank: Option<u64>,
+    /// How many of `d2h_pass` matched byte for byte.
+    pub d2h_exact: Option<u64>,
+    /// `kernel_name` as it reads in the source.
+    pub kernel_demangled: Option<String>,
+    /// What each claim rests on.
+    pub evidence: Vec<Evidence>,
+    /// Commands or checks to run next, most useful first.
+    pub next_steps: Vec<String>,
+    /// What the engine saw, the one that decides the class first.
+    pub violations: Vec<Violation>,
+    /// Suspicions and inferences. They never decide the class.
+    pub leads: Vec<Lead>,
+    /// The ROCTX range around the launch.
+    pub range: Option<String>,
+    /// The correlation ids around it.
+    pub external_ids: Option<Vec<u64>>,
+    /// The failing launch's place among the launches, from 1.
+    pub failing_launch: Option<u64>,
+    /// What the replayed kernels printed.
+    pub device_output: Option<String>,
+}
+
+fn version_outcome_and_class<S: Serializer>(
+    class: &FaultClass,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let mut keys = serializer.serialize_map(Some(3))?;
+    keys.serialize_entry("schema_version", &SCHEMA_VERSION)?;
+    keys.serialize_entry("outcome", &class.outcome())?;
+    keys.serialize_entry("fault_class", class)?;
+    keys.end()
+}
+
+/// Whether an archive ends as a clean shutdown leaves it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Completeness {
+    /// It does.
+    Yes,
+    /// Its last calls may be missing.
+    No,
+}
+
+/// A place in an input, and what it shows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Evidence {
+    /// The input.
+    pub source: String,
+    /// Where in it; absent for a fact about the whole input.
+    #[serde(flatten)]
+    pub position: Option<Position>,
+    /// The line itself, or what the event did.
+    pub text: String,
+}
+
+/// A place in an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Position {
+    /// A line of a log, counted from 1.
+    Line(u64),
+    /// The sequence number of an archive's event.
+    Seq(u64),
+}
+
+/// Something that may matter but that the evidence does not prove.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Lead {
+    /// The suspicion; beside a violation, why that is no more than one.
+    pub text: String,
+    /// What the engine saw, if the lead is of that form.
+    #[serde(flatten)]
+    pub violation: Option<Violation>,
+}
