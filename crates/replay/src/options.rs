@@ -1,0 +1,90 @@
+//! What the caller chooses, and what it is told along the way.
+
+use std::path::PathBuf;
+
+/// How to replay.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Threads that run work-groups; 0 is one for each core.
+    pub threads: usize,
+    /// What to check while kernels run.
+    pub checks: Checks,
+    /// Run only kernels whose recorded name contains this. What the others may write is unknown.
+    pub kernel_filter: Option<String>,
+    /// Kernels to take from other code than the recorded.
+    pub replacements: Vec<Replacement>,
+    /// The processor to replay for, such as `gfx942`, in place of the recorded or inferred one.
+    pub architecture: Option<String>,
+    /// How far floats that inexact arithmetic reached may differ. `None` accepts only equal bytes.
+    pub tolerance: Option<Tolerance>,
+    /// Instructions that may issue with no work-group ending before a launch is given up.
+    /// `None` is the engine's default.
+    pub step_limit: Option<u64>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            threads: 0,
+            checks: Checks::default(),
+            kernel_filter: None,
+            replacements: Vec::new(),
+            architecture: None,
+            tolerance: Some(Tolerance::default()),
+            step_limit: None,
+        }
+    }
+}
+
+/// The checks made while kernels run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Checks {
+    /// Check every access against its buffer.
+    pub memory: bool,
+}
+
+impl Default for Checks {
+    fn default() -> Self {
+        Self { memory: true }
+    }
+}
+
+/// Other code for one kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replacement {
+    /// The kernel's name, exactly as recorded.
+    pub kernel: String,
+    /// A code object or bundle that holds a kernel of that name with the same arguments.
+    pub file: PathBuf,
+}
+
+/// A float passes when |replayed - recorded| <= `absolute` + `relative` x |recorded|.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tolerance {
+    /// The part that is the same for every value.
+    pub absolute: f64,
+    /// The part that grows with the recorded value.
+    pub relative: f64,
+}
+
+impl Default for Tolerance {
+    fn default() -> Self {
+        Self {
+            absolute: 1e-3,
+            relative: 1e-3,
+        }
+    }
+}
+
+/// How far a replay has come. Given before each launch and every few thousand events.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress<'a> {
+    /// Events replayed so far.
+    pub events: u64,
+    /// Events in the recording.
+    pub total_events: u64,
+    /// Kernels started so far.
+    pub launches: u64,
+    /// The kernel that is about to run.
+    pub kernel: Option<&'a str>,
+}
