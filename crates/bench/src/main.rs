@@ -1,3 +1,11 @@
 //! Measures wavetrap beside its peers.
 
-fn main() {}
+use clap::Parser;
+
+/// Measures wavetrap beside its peers. Build it with --release.
+#[derive(Parser)]
+enum Command {}
+
+fn main() -> anyhow::Result<()> {
+    match Command::try_parse()? {}
+}

@@ -1,1 +1,24 @@
 //! Builds test kernels with the pinned toolchain.
+//!
+//! ```
+//! use wavetrap_testkit::Build;
+//!
+//! let source = "kernel void one(global int *out) { *out = 1; }";
+//! let code = Build::new("one.cl", source).line_tables().code_object("gfx942");
+//! assert!(code.bytes().starts_with(b"\x7fELF"));
+//! ```
+//!
+//! Only tests and benchmarks use this crate, so every failure is a panic that says what to do.
+//! Results are kept in `.toolchain/cache`, which any number of processes may share.
+
+mod build;
+mod cache;
+pub mod toolchain;
+mod triton;
+
+pub use build::{Build, Compression};
+pub use cache::Artifact;
+pub use triton::{Triton, TritonKernel};
+
+/// The targets whose code the engine runs.
+pub const TARGETS: [&str; 3] = ["gfx90a", "gfx942", "gfx950"];
