@@ -1,0 +1,59 @@
+//! Source lines, from DWARF.
+
+use std::sync::Arc;
+
+use gimli::{EndianArcSlice, LittleEndian};
+
+use crate::code_object::CodeObject;
+
+type Reader = EndianArcSlice<LittleEndian>;
+
+/// The source lines of a code object. A compilation unit is parsed when an address first falls in it.
+pub struct SourceMap(addr2line::Context<Reader>);
+
+/// A place in the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// The function's name, mangled if the compiler kept that form.
+    pub function: Option<String>,
+    /// The file, as the compiler saw it.
+    pub file: String,
+    /// The line, from 1. The compiler gives none to code that it merged from several.
+    pub line: Option<u32>,
+}
+
+impl SourceMap {
+    /// Gives nothing where the debug sections cannot be read: recorders zero them, and the code
+    /// runs as well without.
+    pub fn new(object: &CodeObject<'_>) -> Option<Self> {
+        let dwarf = gimli::Dwarf::load(|section| {
+            let bytes = object.debug_section(section.name());
+            bytes.map(|bytes| Reader::new(Arc::from(bytes), LittleEndian))
+        });
+        addr2line::Context::from_dwarf(dwarf.ok()?).ok().map(Self)
+    }
+
+    /// The line of the code at `address`, and then of each call that it was inlined through, from the
+    /// innermost out. Empty where the address has no lines.
+    pub fn frames(&self, address: u64) -> Vec<Frame> {
+        // The lookup asks for the range up to the next address.
+        let lookup = (address < u64::MAX).then(|| self.0.find_frames(address).skip_all_loads());
+        let Some(Ok(mut frames)) = lookup else {
+            return Vec::new();
+        };
+        let frames = std::iter::from_fn(|| frames.next().ok()?);
+        frames
+            .filter_map(|frame| {
+                let location = frame.location?;
+                let function = frame
+                    .function
+                    .and_then(|name| Some(name.raw_name().ok()?.into_owned()));
+                Some(Frame {
+                    function,
+                    file: location.file?.to_owned(),
+                    line: location.line,
+                })
+            })
+            .collect()
+    }
+}
