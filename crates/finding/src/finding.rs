@@ -3,7 +3,7 @@
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use crate::{Access, Address, Dimensions, FaultClass, Violation};
+use crate::{Access, Address, Dimensions, FaultClass, Violation, kernel};
 
 /// Raised only if a key changes its meaning. Adding a key does not.
 const SCHEMA_VERSION: u32 = 1;
@@ -108,6 +108,15 @@ pub struct Finding {
     pub failing_launch: Option<u64>,
     /// What the replayed kernels printed.
     pub device_output: Option<String>,
+}
+
+impl Finding {
+    /// Names the kernel, and fills in what follows from its name.
+    pub fn name_kernel(&mut self, symbol: &str) {
+        self.kernel_name = Some(symbol.to_owned());
+        self.kernel_demangled = Some(kernel::readable_name(symbol));
+        self.kernel_family = Some(kernel::family(symbol));
+    }
 }
 
 fn version_outcome_and_class<S: Serializer>(

@@ -1,17 +1,24 @@
 //! What an investigation found, and the forms in which people and programs read it.
 //!
 //! A [`Finding`] is one verdict, a [`FaultClass`], with what it rests on. The engine's contribution
-//! is a list of [`Violation`]s. Field names are the JSON keys, which are a contract: see
-//! `docs/finding.md`.
+//! is a list of [`Violation`]s. A finding serializes to its JSON form, whose keys are the field names
+//! and a contract (`docs/finding.md`); [`Text`] is its form for a terminal.
 
 mod class;
+mod describe;
 mod finding;
+mod kernel;
 mod number;
+mod text;
 mod violation;
+mod words;
 
 pub use class::{FaultClass, Outcome};
 pub use finding::{Completeness, Evidence, Finding, Lead, Position};
+pub use kernel::readable_name;
 pub use number::{Address, Dimensions, Offset};
+pub use text::Text;
 pub use violation::{
     Access, Allocation, Attribution, HostStacks, Kind, OtherAccess, SourceLine, Violation,
 };
+pub use words::{Printable, counted};

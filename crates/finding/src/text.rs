@@ -1,0 +1,232 @@
+//! A finding as a person reads it in a terminal.
+
+use std::fmt::{self, Display, Formatter};
+
+use thousands::Separable;
+
+use crate::words::abridged;
+use crate::{
+    Completeness, Finding, Outcome, Position, Printable, Violation, counted, readable_name,
+};
+
+const WIDTH: usize = 100;
+const MAX_NAME_CHARS: usize = 200;
+/// Of further violations, and of leads. The JSON form has them all.
+const MAX_LISTED: usize = 5;
+
+/// The text form of a finding. Nothing in the finding can steer the terminal or start a line.
+pub struct Text<'a> {
+    /// What to show.
+    pub finding: &'a Finding,
+    /// How many of the last lines that kernels printed to show.
+    pub output_lines: usize,
+}
+
+/// Lines, not yet escaped. An empty block is left out.
+type Block = Vec<String>;
+
+impl Display for Text<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let finding = self.finding;
+        writeln!(f, "{}", Printable(headline(finding)))?;
+        write_block(
+            f,
+            &Block::from_iter(failing_call(finding).or_else(|| totals(finding))),
+        )?;
+        for block in self.blocks().iter().filter(|block| !block.is_empty()) {
+            writeln!(f)?;
+            write_block(f, block)?;
+        }
+        Ok(())
+    }
+}
+
+fn write_block(f: &mut Formatter<'_>, block: &Block) -> fmt::Result {
+    block
+        .iter()
+        .try_for_each(|line| writeln!(f, "  {}", Printable(line)))
+}
+
+impl Text<'_> {
+    fn blocks(&self) -> Vec<Block> {
+        let finding = self.finding;
+        let (mut blocks, further) = match finding.violations.split_first() {
+            Some((first, rest)) if first.kind.class() == finding.fault_class => {
+                (vec![first.clauses(), code(first)], rest)
+            }
+            _ => (vec![evidence(finding)], &finding.violations[..]),
+        };
+        blocks.extend([
+            self.device_output(),
+            listed(further, "violation", |violation| briefly("also", violation)),
+            listed(&finding.leads, "lead", |lead| match &lead.violation {
+                Some(violation) => [briefly("lead", violation), paragraph("", &lead.text)].concat(),
+                None => paragraph("lead", &lead.text),
+            }),
+            finding
+                .notes
+                .iter()
+                .flat_map(|note| paragraph("note", note))
+                .collect(),
+            finding
+                .next_steps
+                .iter()
+                .flat_map(|step| next_step(step))
+                .collect(),
+        ]);
+        blocks
+    }
+
+    fn device_output(&self) -> Block {
+        let Some(output) = &self.finding.device_output else {
+            return Block::new();
+        };
+        let hidden = output.lines().count().saturating_sub(self.output_lines);
+        let title = match hidden {
+            0 => "kernels printed:".to_owned(),
+            _ => format!(
+                "kernels printed {}, and then:",
+                counted(hidden as u64, "line")
+            ),
+        };
+        let lines = output.lines().skip(hidden);
+        let quoted = lines.map(|line| format!("| {}", line.replace('\t', "    ")));
+        std::iter::once(title).chain(quoted).collect()
+    }
+}
+
+fn headline(finding: &Finding) -> String {
+    let class = finding.fault_class;
+    let in_doubt = finding.archive_complete == Some(Completeness::No) || !finding.leads.is_empty();
+    match &finding.kernel_name {
+        Some(kernel) => format!("{} in {}", class.headline(), short_name(kernel)),
+        None if class.outcome() == Outcome::Pass && in_doubt => {
+            format!("{}, but that does not clear the program", class.headline())
+        }
+        None => class.headline().to_owned(),
+    }
+}
+
+fn short_name(kernel: &str) -> String {
+    abridged(&readable_name(kernel), MAX_NAME_CHARS)
+}
+
+fn failing_call(finding: &Finding) -> Option<String> {
+    let mut parts = vec![format!("event {}", finding.failing_event_seq?)];
+    parts.extend(match (finding.failing_launch, finding.archive_kernels) {
+        (Some(launch), Some(launches)) => Some(format!("launch {launch} of {launches}")),
+        _ => finding.failing_api.clone(),
+    });
+    if let (Some(grid), Some(block)) = (finding.grid, finding.workgroup) {
+        let [gx, gy, gz] = [0, 1, 2].map(|axis| grid.0[axis].div_ceil(block.0[axis].max(1)));
+        let [x, y, z] = block.0;
+        parts.push(format!("grid {gx}x{gy}x{gz}, block {x}x{y}x{z}"));
+    }
+    Some(parts.join(", "))
+}
+
+fn totals(finding: &Finding) -> Option<String> {
+    let mut parts = vec![counted(finding.archive_events?, "event")];
+    parts.extend(
+        finding
+            .kernels_launched
+            .map(|count| counted(count, "kernel") + " run"),
+    );
+    if let (Some(passed), Some(attempted @ 1..)) = (finding.d2h_pass, finding.d2h_attempted) {
+        let exactly = match finding.d2h_exact {
+            Some(exact @ 1..) if exact == passed => " byte for byte".to_owned(),
+            Some(exact) if exact < passed => format!(" ({exact} byte for byte)"),
+            _ => String::new(),
+        };
+        let checks = counted(attempted, "device-to-host check");
+        parts.push(format!(
+            "{} of {checks} passed{exactly}",
+            passed.separate_with_commas()
+        ));
+    }
+    Some(parts.join(", "))
+}
+
+fn code(violation: &Violation) -> Block {
+    let location = Some(violation.location().join("  ")).filter(|line| !line.is_empty());
+    [location, violation.culprit()]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// A pass or a missing verdict has no claim to back; its notes say what there is to say.
+fn evidence(finding: &Finding) -> Block {
+    if matches!(
+        finding.fault_class.outcome(),
+        Outcome::Pass | Outcome::Unknown
+    ) {
+        return Block::new();
+    }
+    let placed = finding.evidence.iter().filter_map(|evidence| {
+        Some(match evidence.position? {
+            Position::Line(line) => format!("{}:{line}: {}", evidence.source, evidence.text),
+            Position::Seq(seq) => format!("event {seq}: {}", evidence.text),
+        })
+    });
+    placed.flat_map(|line| wrapped(&line, "", "  ")).collect()
+}
+
+fn listed<T>(items: &[T], noun: &str, show: impl Fn(&T) -> Block) -> Block {
+    let mut block: Block = items.iter().take(MAX_LISTED).flat_map(show).collect();
+    if items.len() > MAX_LISTED {
+        let rest = counted((items.len() - MAX_LISTED) as u64, &format!("more {noun}"));
+        block.extend(paragraph(
+            "",
+            &format!("and {rest}, which --format json lists"),
+        ));
+    }
+    block
+}
+
+fn briefly(label: &str, violation: &Violation) -> Block {
+    let place = [
+        violation.kernel_name.as_deref().map(short_name),
+        violation.event_seq.map(|seq| format!("event {seq}")),
+        violation.location().into_iter().next(),
+    ];
+    let place = Vec::from_iter(place.into_iter().flatten()).join(", ");
+    match place.is_empty() {
+        true => paragraph(label, &violation.sentence()),
+        false => [
+            paragraph(label, &place),
+            paragraph("", &violation.sentence()),
+        ]
+        .concat(),
+    }
+}
+
+/// A command stays on one line, so that it can be pasted.
+fn next_step(step: &str) -> Block {
+    match step.starts_with("wavetrap ") {
+        true => vec![format!("next: {step}")],
+        false => paragraph("next", step),
+    }
+}
+
+/// Text that hangs from a four-letter label, or goes on under the one before.
+fn paragraph(label: &str, text: &str) -> Block {
+    const HANG: &str = "      ";
+    match label {
+        "" => wrapped(text, HANG, HANG),
+        _ => wrapped(text, &format!("{label}: "), HANG),
+    }
+}
+
+fn wrapped(text: &str, first: &str, later: &str) -> Block {
+    let options = textwrap::Options::new(WIDTH - 2)
+        .initial_indent(first)
+        .subsequent_indent(later)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .break_words(false);
+    let escaped = Printable(text).to_string();
+    textwrap::wrap(&escaped, options)
+        .into_iter()
+        .map(String::from)
+        .collect()
+}
