@@ -1,6 +1,7 @@
 //! A decoded instruction, in a form that is the same for every GPU family.
 
 use crate::Operand;
+use crate::shape::{Shape, Style};
 
 /// One decoded instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +12,17 @@ pub struct Instruction {
     pub size: u8,
     /// Its operands and modifiers.
     pub body: Body,
+    pub(crate) shape: &'static Shape,
+}
+
+impl Instruction {
+    /// Where a relative branch or call leads, in bytes from the next instruction.
+    pub fn branch_offset(&self) -> Option<i64> {
+        match (self.shape.style, self.body) {
+            (Style::Branch, Body::Scalar(scalar)) => Some(i64::from(scalar.immediate as i16) * 4),
+            _ => None,
+        }
+    }
 }
 
 /// Operands and modifiers, by the unit that executes the instruction.
@@ -171,7 +183,7 @@ pub struct CachePolicy {
 /// A scalar memory instruction, at `base + soffset + offset`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ScalarMemory {
-    /// The registers loaded, stored or exchanged.
+    /// The registers loaded, stored or exchanged; for `s_atc_probe*`, the mode as an integer.
     pub data: Operand,
     /// An address or a buffer descriptor.
     pub base: Operand,

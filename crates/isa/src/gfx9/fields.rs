@@ -1,0 +1,113 @@
+//! Reads an instruction's words, finds its opcode and hands out its bit fields.
+
+use super::{RESERVED_BITS, Result};
+use crate::opcodes::{Opcode, Opcodes};
+use crate::shape::Shape;
+use crate::{Body, DecodeError, Instruction, Target};
+
+/// Bytes that start with an instruction whose opcode is not known yet.
+#[derive(Clone, Copy)]
+pub struct Code<'a> {
+    pub target: Target,
+    pub bytes: &'a [u8],
+    /// The first dword.
+    pub first: u32,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(target: Target, bytes: &'a [u8]) -> Result<Self> {
+        let first = dword(bytes, 0)?;
+        Ok(Self {
+            target,
+            bytes,
+            first,
+        })
+    }
+
+    /// Opens a 4-byte encoding whose opcode is in bits `high` down to `low`.
+    pub fn short(self, table: &Opcodes, high: u32, low: u32) -> Result<Fields<'a>> {
+        self.open(self.opcode(table, high, low)?, self.first.into(), 4)
+    }
+
+    /// Opens an 8-byte encoding whose opcode is in bits `high` down to `low`.
+    pub fn long(self, table: &Opcodes, high: u32, low: u32) -> Result<Fields<'a>> {
+        self.open(self.opcode(table, high, low)?, self.both_dwords()?, 8)
+    }
+
+    pub fn both_dwords(self) -> Result<u64> {
+        Ok(u64::from(dword(self.bytes, 4)?) << 32 | u64::from(self.first))
+    }
+
+    fn opcode(self, table: &Opcodes, high: u32, low: u32) -> Result<Opcode> {
+        let number = bits(self.first.into(), high, low);
+        table.get(self.target, number).ok_or(DecodeError::Invalid)
+    }
+
+    fn open(self, Opcode { mnemonic, shape }: Opcode, word: u64, size: u8) -> Result<Fields<'a>> {
+        if word & (shape.zeros | shape.ones) != shape.ones {
+            return Err(RESERVED_BITS);
+        }
+        Ok(Fields {
+            bytes: self.bytes,
+            word: word & !shape.ignored,
+            size,
+            mnemonic,
+            shape,
+        })
+    }
+}
+
+/// An instruction of a known opcode, being decoded.
+pub struct Fields<'a> {
+    bytes: &'a [u8],
+    word: u64,
+    size: u8,
+    mnemonic: &'static str,
+    pub shape: &'static Shape,
+}
+
+impl Fields<'_> {
+    /// Bits `high` down to `low`.
+    pub fn bits(&self, high: u32, low: u32) -> u32 {
+        bits(self.word, high, low)
+    }
+
+    /// Bits `high` down to `low`, of which there are at most eight.
+    pub fn byte(&self, high: u32, low: u32) -> u8 {
+        self.bits(high, low) as u8
+    }
+
+    /// Bits `high` down to `low`, in two's complement.
+    pub fn signed(&self, high: u32, low: u32) -> i32 {
+        ((self.word << (63 - high)) as i64 >> (63 - high + low)) as i32
+    }
+
+    pub fn flag(&self, bit: u32) -> bool {
+        self.word >> bit & 1 != 0
+    }
+
+    /// The literal that follows a 4-byte encoding, which all its operands share.
+    pub fn literal(&mut self) -> Result<u32> {
+        self.size = 8;
+        dword(self.bytes, 4)
+    }
+
+    pub fn finish(self, body: Body) -> Result<Instruction> {
+        Ok(Instruction {
+            mnemonic: self.mnemonic,
+            size: self.size,
+            body,
+            shape: self.shape,
+        })
+    }
+}
+
+/// Bits `high` down to `low` of a word.
+pub fn bits(word: u64, high: u32, low: u32) -> u32 {
+    (word << (63 - high) >> (63 - high + low)) as u32
+}
+
+fn dword(bytes: &[u8], offset: usize) -> Result<u32> {
+    let chunk = bytes.get(offset..).and_then(<[u8]>::first_chunk);
+    Ok(u32::from_le_bytes(*chunk.ok_or(DecodeError::Truncated)?))
+}
