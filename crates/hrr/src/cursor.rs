@@ -1,0 +1,48 @@
+//! Checked little-endian reads. Each names the part that it reads, for the error.
+
+use crate::{Hash, Malformed};
+
+/// The bytes that are still unread.
+pub(crate) struct Cursor<'a>(pub &'a [u8]);
+
+impl<'a> Cursor<'a> {
+    pub fn bytes(&mut self, size: usize, part: &'static str) -> Result<&'a [u8], Malformed> {
+        self.0.split_off(..size).ok_or(Malformed(part))
+    }
+
+    /// Bytes that follow their 16-bit count.
+    pub fn counted(&mut self, part: &'static str) -> Result<&'a [u8], Malformed> {
+        let size = self.u16(part)?;
+        self.bytes(size.into(), part)
+    }
+
+    pub fn u8(&mut self, part: &'static str) -> Result<u8, Malformed> {
+        self.array(part).map(u8::from_le_bytes)
+    }
+
+    pub fn u16(&mut self, part: &'static str) -> Result<u16, Malformed> {
+        self.array(part).map(u16::from_le_bytes)
+    }
+
+    pub fn u32(&mut self, part: &'static str) -> Result<u32, Malformed> {
+        self.array(part).map(u32::from_le_bytes)
+    }
+
+    pub fn u64(&mut self, part: &'static str) -> Result<u64, Malformed> {
+        self.array(part).map(u64::from_le_bytes)
+    }
+
+    pub fn dimensions(&mut self, part: &'static str) -> Result<[u32; 3], Malformed> {
+        Ok([self.u32(part)?, self.u32(part)?, self.u32(part)?])
+    }
+
+    pub fn hash(&mut self, part: &'static str) -> Result<Option<Hash>, Malformed> {
+        Ok(Hash::from_halves(self.u64(part)?, self.u64(part)?))
+    }
+
+    fn array<const N: usize>(&mut self, part: &'static str) -> Result<[u8; N], Malformed> {
+        let (array, rest) = self.0.split_first_chunk().ok_or(Malformed(part))?;
+        self.0 = rest;
+        Ok(*array)
+    }
+}
