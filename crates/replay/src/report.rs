@@ -12,6 +12,8 @@
 
 use std::fmt;
 
+use wavetrap_finding::Violation;
+
 /// All that a replay found. Lists are bounded: repeats are counted, not kept.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -75,8 +77,8 @@ pub struct Launch {
 /// A violation, and the first launch that showed it.
 #[derive(Clone, Debug)]
 pub struct Sighting {
-    // What happened. `count` covers every launch.
-    // pub violation: wavetrap_finding::Violation,
+    /// What happened. `count` covers every launch.
+    pub violation: Violation,
     /// The launch or graph launch.
     pub call: Call,
     /// The kernel and its shape.
