@@ -1,7 +1,9 @@
 //! The `wavetrap` command: arguments, progress and exit statuses. Each command is one file in `commands`.
 
 mod commands;
+mod info;
 mod output;
+mod source;
 mod status;
 mod terminal;
 

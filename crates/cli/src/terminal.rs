@@ -1,26 +1,21 @@
-//! What goes to stderr, and how strangers' text is made safe for a terminal.
+//! What goes to stderr: complaints and progress.
 
-use std::fmt::{self, Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, Write as _};
 
-/// Shows a value on one line, with the characters that would steer a terminal spelled out.
-pub struct Printable<T>(pub T);
-
-impl<T: Display> Display for Printable<T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = String::new();
-        for character in self.0.to_string().chars() {
-            match character {
-                '\\' | '\'' | '"' => text.push(character),
-                _ => write!(text, "{}", character.escape_debug())?,
-            }
-        }
-        formatter.pad(&text)
-    }
-}
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+pub use wavetrap_finding::Printable;
 
 /// Prints an error or a warning to stderr.
 pub fn complain(message: impl Display) {
     // With stderr closed there is nowhere left to complain.
     let _ = writeln!(io::stderr(), "wavetrap: {}", Printable(message));
+}
+
+/// A bar that shows only on a terminal, and clears itself when dropped.
+pub fn byte_progress(total: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}");
+    ProgressBar::new(total)
+        .with_style(style.expect("the template is valid"))
+        .with_finish(ProgressFinish::AndClear)
 }

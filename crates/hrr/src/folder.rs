@@ -56,7 +56,7 @@ impl Folder {
 
     /// The entries, in order of name. A folder that is not there has none.
     pub fn entries(&self) -> Result<Vec<(OsString, fs::DirEntry)>> {
-        let resolved = match self.resolve(&self.path) {
+        let resolved = match self.resolved() {
             Err(error) if error.is_missing() => return Ok(Vec::new()),
             resolved => resolved?,
         };
@@ -65,6 +65,11 @@ impl Folder {
         let mut entries = named.collect::<io::Result<Vec<_>>>().in_file(&self.path)?;
         entries.sort_by(|left, right| left.0.cmp(&right.0));
         Ok(entries)
+    }
+
+    /// Where the folder really is, for writing in it.
+    pub fn resolved(&self) -> Result<PathBuf> {
+        self.resolve(&self.path)
     }
 
     fn resolve(&self, path: &Path) -> Result<PathBuf> {

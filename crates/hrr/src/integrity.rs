@@ -22,6 +22,8 @@ pub struct Integrity {
     pub missing_events: u64,
     /// How many events repeat a number, or were too far from their place to be put in order.
     pub misplaced_events: u64,
+    /// Whether a trailer ends the events. ROCm 7.14 writes none.
+    pub has_trailer: bool,
     /// How many records follow the trailer. They are not events.
     pub records_after_trailer: u64,
 }
@@ -59,6 +61,7 @@ impl Integrity {
             threads: tally.threads.count(),
             missing_events: tally.skipped_numbers,
             misplaced_events: tally.misplaced,
+            has_trailer: tally.trailer.is_some(),
             records_after_trailer,
         })
     }

@@ -130,6 +130,29 @@ impl Manifest {
         self.set("blob_count", blobs);
     }
 
+    /// Brings a root's index up to date with `processes`. Entries of other pids stay as they are.
+    pub(crate) fn update_index(&mut self, processes: &[(Option<u64>, Manifest)]) {
+        let entries = self.0.get_mut("processes").and_then(Value::as_array_mut);
+        for entry in entries
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object_mut)
+        {
+            let pid = entry.get("pid").and_then(Value::as_u64);
+            let Some((_, manifest)) = processes.iter().find(|process| process.0 == pid) else {
+                continue;
+            };
+            for key in ["complete", "event_count", "blob_count"] {
+                entry.extend(
+                    manifest
+                        .0
+                        .get(key)
+                        .map(|value| (key.to_owned(), value.clone())),
+                );
+            }
+        }
+    }
+
     /// One key a line and nothing nested on a line of its own, because AMD's tools scan it by lines.
     pub(crate) fn to_text(&self) -> String {
         let lines = self

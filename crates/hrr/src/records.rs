@@ -50,13 +50,13 @@ impl Header {
 }
 
 /// The place where a file stops being whole records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Tear {
     /// The first byte that belongs to no whole record.
     pub offset: u64,
     /// How many bytes there are from there on.
     pub lost_bytes: u64,
-    /// Whether the record there has an impossible length, rather than being cut short.
+    /// Whether the bytes there are no record at all, rather than one that is cut short.
     pub garbled: bool,
 }
 
@@ -68,7 +68,7 @@ impl fmt::Display for Tear {
             garbled,
         } = self;
         let cause = if *garbled {
-            "has an impossible length"
+            "is garbage"
         } else {
             "is cut short"
         };
@@ -127,9 +127,10 @@ impl Records {
 
     /// Why there is no record at `offset`, unless that is the end of the file.
     pub fn tear(&mut self, offset: u64) -> Result<Option<Tear>> {
+        // Records take 32 bytes or more, so no true sequence number comes near its offset.
         let garbled = self
             .unchecked_header(offset)?
-            .is_some_and(|header| !self.is_possible(&header));
+            .is_some_and(|header| !self.is_possible(&header) || header.seq > offset);
         let lost_bytes = self.size.saturating_sub(offset);
         Ok((lost_bytes > 0).then_some(Tear {
             offset,

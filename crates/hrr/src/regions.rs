@@ -1,6 +1,6 @@
 //! Region sidecars: what an allocator such as PyTorch's did inside the memory that it got from HIP.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -11,12 +11,11 @@ use crate::folder::Folder;
 use crate::format::FILE_HEADER_SIZE;
 use crate::records::{HEADER_SIZE, Header, Records};
 
+pub(crate) const FOLDER: &str = "regions";
 const FILE_HEADER: &[u8; 8] = b"HRRR\x01\0\0\0";
 const BATCH_ID: u16 = 0xfffd;
 const BATCH_LIMIT: u32 = 64 << 20;
 const REGION_SIZE: usize = 32;
-/// 512 MiB of them.
-const REGION_LIMIT: usize = 1 << 24;
 
 /// One change to the allocator's state. It applies before any event whose time is not earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,23 +65,34 @@ pub struct Regions {
 
 impl Regions {
     pub(crate) fn read(process: &Folder) -> Regions {
-        let folder = process.child("regions");
-        let mut regions = Regions::default();
-        let entries = folder
-            .entries()
-            .map_err(|error| regions.problems.push(error));
-        for (name, _) in entries.unwrap_or_default() {
-            if Path::new(&name).extension() == Some(OsStr::new("hrrr")) {
-                let read = read_sidecar(&folder, &name, &mut regions.changes);
-                regions.problems.extend(read.err());
-            }
-        }
-        regions.changes.sort_by_key(|region| region.time_ns);
-        regions
+        let mut changes = Vec::new();
+        let problems = visit(process, &mut |region| changes.push(region));
+        changes.sort_by_key(|region| region.time_ns);
+        Regions { changes, problems }
     }
 }
 
-fn read_sidecar(folder: &Folder, name: &OsStr, changes: &mut Vec<Region>) -> Result<()> {
+/// The names of the sidecars in `folder`, in order.
+pub(crate) fn sidecars(folder: &Folder) -> Result<Vec<OsString>> {
+    let names = folder.entries()?.into_iter().map(|(name, _)| name);
+    Ok(names
+        .filter(|name| Path::new(name).extension() == Some(OsStr::new("hrrr")))
+        .collect())
+}
+
+/// Shows `see` the changes in file order, and gives the problems.
+pub(crate) fn visit(process: &Folder, see: &mut dyn FnMut(Region)) -> Vec<Error> {
+    let folder = process.child(FOLDER);
+    match sidecars(&folder) {
+        Ok(names) => names
+            .iter()
+            .filter_map(|name| read_sidecar(&folder, name, see).err())
+            .collect(),
+        Err(error) => vec![error],
+    }
+}
+
+fn read_sidecar(folder: &Folder, name: &OsStr, see: &mut dyn FnMut(Region)) -> Result<()> {
     let path = folder.path.join(name);
     let (file, size) = folder.open(name)?;
     let mut start = [0; FILE_HEADER.len()];
@@ -93,11 +103,8 @@ fn read_sidecar(folder: &Folder, name: &OsStr, changes: &mut Vec<Region>) -> Res
     let mut records = Records::new(file, path.clone(), size, BATCH_LIMIT, READ_AHEAD);
     let mut offset = FILE_HEADER_SIZE;
     while let Some(header) = records.header(offset)? {
-        if changes.len() > REGION_LIMIT {
-            return Err(Error::invalid(&path, "too many regions").at(offset));
-        }
         if header.id == BATCH_ID {
-            let batch = read_batch(records.payload(offset, &header)?, changes);
+            let batch = read_batch(records.payload(offset, &header)?, see);
             batch.map_err(|error| Error::invalid(&path, error).at(offset))?;
         }
         offset += u64::from(header.length);
@@ -107,12 +114,12 @@ fn read_sidecar(folder: &Folder, name: &OsStr, changes: &mut Vec<Region>) -> Res
         .map_or(Ok(()), |tear| Err(Error::invalid(&path, tear)))
 }
 
-fn read_batch(payload: &[u8], changes: &mut Vec<Region>) -> std::result::Result<(), Malformed> {
+fn read_batch(payload: &[u8], see: &mut dyn FnMut(Region)) -> std::result::Result<(), Malformed> {
     let mut cursor = Cursor(payload);
     let count = cursor.u32("region count")?;
     cursor.u32("region count")?;
     let regions = cursor.0.chunks_exact(REGION_SIZE).take(count as usize);
-    changes.extend(regions.filter_map(Region::parse));
+    regions.filter_map(Region::parse).for_each(see);
     Ok(())
 }
 

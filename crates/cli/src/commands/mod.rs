@@ -1,15 +1,30 @@
 //! The commands. Each file has an `Arguments` and a `run`.
 
+mod convert;
+mod info;
+mod repair;
+
 use anyhow::Result;
 use clap::Subcommand;
 
 use crate::status::Status;
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Say what a recording holds, and what it lacks
+    Info(info::Arguments),
+    /// Make a crashed recording well-formed, in place
+    Repair(repair::Arguments),
+    /// Copy a recording into another format version
+    Convert(convert::Arguments),
+}
 
 impl Command {
     pub fn run(self) -> Result<Status> {
-        match self {}
+        match self {
+            Command::Info(arguments) => info::run(arguments),
+            Command::Repair(arguments) => repair::run(arguments),
+            Command::Convert(arguments) => convert::run(arguments),
+        }
     }
 }
