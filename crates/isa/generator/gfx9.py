@@ -37,6 +37,7 @@ class Field:
 class Encoding:
     """One layout of an instruction's bits."""
 
+    # The name of its table, and the stem of the file that holds it.
     name: str
     module: str
     size: int
@@ -51,6 +52,8 @@ class Encoding:
     # The bits whose meaning depends on the opcode.
     probed: int = 0
     immediate: Field | None = None
+    # Text that shows that LLVM read the word as this encoding and not as a shorter one.
+    sign: str = ""
 
 
 def bits(high: int, low: int) -> int:
@@ -94,9 +97,10 @@ def short_forms(
         Encoding(name, "short", 4, base, opcode, range(count),
                  operands | {"src0": Field(0, 9)}, (256, 0)),
         Encoding(f"{name}_DPP", "dpp", 8, base | 0xFA, opcode, range(count),
-                 operands | {"src0": register(32)}, (row_newbcast,), bits(55, 49)),
+                 operands | {"src0": register(32)}, (row_newbcast,), bits(55, 49),
+                 sign="row_mask"),
         Encoding(f"{name}_SDWA", "sdwa", 8, base | 0xF9, opcode, range(count),
-                 sdwa_operands, sdwa_seeds, bits(63, 48 if name == "VOPC" else 40)),
+                 sdwa_operands, sdwa_seeds, bits(63, 48 if name == "VOPC" else 40), sign="_sdwa"),
     ]  # fmt: skip
 
 
@@ -126,11 +130,12 @@ LONG = [
 
 def flat(name: str, segment: int) -> Encoding:
     """FLAT, SCRATCH or GLOBAL."""
-    returns, saddr_off = 1 << 16, (0x7F << 48 if segment else 0)
+    returns, accumulator, saddr = 1 << 16, 1 << 55, bits(54, 48)
+    operands = {"dst": register(56, accumulator), "src0": register(40, accumulator)}
+    saddr_off = saddr if segment else 0
+    probed = 1 << 13 | bits(17, 16) | 1 << 25 | (0 if segment else saddr)
     return Encoding(name, "flat", 8, 0xDC000000 | segment << 14, Field(18, 7), range(128),
-                    {"dst": register(56, 1 << 55), "src0": register(40, 1 << 55)},
-                    (returns | saddr_off, saddr_off),
-                    1 << 13 | bits(17, 16) | 1 << 25 | bits(55, 55 if segment else 48))  # fmt: skip
+                    operands, (returns | saddr_off, saddr_off), probed)  # fmt: skip
 
 
 BUFFER_OPERANDS = {"dst": register(40, 1 << 55), "src0": Field(56, 8)}

@@ -20,8 +20,7 @@ class Disassembler:
         """The first instruction of each probe, or None where LLVM refuses it."""
         # LLVM gives up on a bracketed block at its first error and goes on with the next.
         source = "".join(
-            f"[0x{probe.hex(' ').replace(' ', ' 0x')}]\n[{MARKER_BYTES}]\n"
-            for probe in probes
+            f"[0x{probe.hex(' ').replace(' ', ' 0x')}]\n[{MARKER_BYTES}]\n" for probe in probes
         )
         command = [
             str(self.program),

@@ -90,7 +90,8 @@ class Opcode:
     def text(self, word: int, literal: int = PADDING) -> str:
         """The word's text; empty if it is invalid."""
         probe = word.to_bytes(self.encoding.size, "little") + literal.to_bytes(4, "little")
-        return self.answers.text(probe) or ""
+        text = self.answers.text(probe) or ""
+        return text if self.encoding.sign in text else ""
 
     def with_code(self, field: Field, code: int) -> int | None:
         """The seed with an operand code in the field, if the field can hold it."""
@@ -129,7 +130,8 @@ class Opcode:
         yield "VGPR" if file == "v" else "AGPR"
         if field.switch and field.codes is not Codes.SDWA:
             switched = probed_register(self.text_with(field, VGPR + NUMBER, field.switch), "a")
-            if switched and file == "v":
+            # LLVM lacks the AGPR form of some returning atomics, but has the silent one.
+            if (switched or self.encoding.name == "GLOBAL") and file == "v":
                 yield "AGPR"
         if dwords > 1 and self.text_with(field, VGPR + NUMBER + 1):
             yield "UNALIGNED"
@@ -150,7 +152,7 @@ class Opcode:
         if wide:
             return "B64" if "0x3ff00000" in f64 else "F64"
         if "lit(" in f16:
-            return "PackedF16" if "0x12345678" in plain else "F16"
+            return "F16" if "0x5678" in plain else "PackedF16"
         if "lit(" in bf16:
             return "Bf16" if "lit(" in f32 else "PackedBf16"
         return "B32"
@@ -171,6 +173,8 @@ class Opcode:
             if "offset0" in with_offset:
                 return "TwoOffsets"
             return "Swizzle" if "swizzle(" in with_offset else "Plain"
+        if self.encoding.name == "VOP3" and "fi:1" in self.text(self.seed | 1 << 11):
+            return "LaneSwap"
         if re.match("v_(mfma|smfmac)_[fi]", mnemonic):
             return "MatrixFormats" if mnemonic.endswith("f8f6f4") else "Matrix"
         if mnemonic.startswith("v_fma_mix"):

@@ -72,7 +72,8 @@ pub struct Vector {
     pub abs: u8,
     /// Bit n negates the high half of packed source n.
     pub neg_hi: u8,
-    /// Bit n picks the high half of source n; bit 3 that of the destination.
+    /// Bit n picks the high half of source n; bit 3 that of the destination. For
+    /// `v_permlane*_swap_b32`, bit 0 is `fi` and bit 1 `bound_ctrl`.
     pub op_sel: u8,
     /// Bit n picks the half of packed source n that feeds the high result.
     pub op_sel_hi: u8,

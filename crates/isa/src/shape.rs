@@ -70,6 +70,8 @@ pub enum Style {
     Mix,
     /// `neg`, `abs` and `omod` together hold a truth table.
     TruthTable,
+    /// `op_sel` holds the `fi` and `bound_ctrl` bits of a swap between lanes.
+    LaneSwap,
     /// Matrix multiplication.
     Matrix,
     /// Matrix multiplication where `cbsz` and `blgp` give the formats, and so the widths, of A and B.

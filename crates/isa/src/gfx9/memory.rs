@@ -2,8 +2,8 @@
 
 use super::fields::{Code, Fields, bits};
 use super::operands::{scalar_register, source, vector_register};
-use super::{Result, tables};
-use crate::shape::{EXEC, NONE, SCALAR, SGPR, Style, VGPR, slot};
+use super::{RESERVED_BITS, Result, tables};
+use crate::shape::{NONE, SCALAR, SGPR, Style, VGPR, slot};
 use crate::{
     Body, Buffer, CachePolicy, DecodeError, Flat, Instruction, Lds, Operand, ScalarMemory, Segment,
     Target,
@@ -11,6 +11,8 @@ use crate::{
 
 /// The `saddr` of an access with no uniform part.
 const SADDR_OFF: u32 = 0x7f;
+/// Makes the data of a flat or buffer access AGPRs.
+const ACCUMULATOR_BIT: u32 = 55;
 
 /// The shape's `dst` is the data and its first source the base.
 pub fn scalar(code: Code) -> Result<Instruction> {
@@ -74,6 +76,9 @@ pub fn flat(code: Code) -> Result<Instruction> {
         Target::Gfx90a => fields.flag(13),
         _ => !loaded.exists() && !stored.exists(),
     };
+    if lds && fields.flag(ACCUMULATOR_BIT) {
+        return Err(RESERVED_BITS);
+    }
     let is_silent_atomic = stored.exists() && !cache.sc0;
     let loaded = if lds || is_silent_atomic {
         NONE
@@ -83,10 +88,10 @@ pub fn flat(code: Code) -> Result<Instruction> {
     let (vaddr, saddr) = flat_address(&fields, code.target, segment)?;
     let flat = Flat {
         segment,
-        dst: vector_register(loaded, fields.bits(63, 56), fields.flag(55))?,
+        dst: vector_register(loaded, fields.bits(63, 56), fields.flag(ACCUMULATOR_BIT))?,
         vaddr,
         saddr,
-        data: vector_register(stored, fields.bits(47, 40), fields.flag(55))?,
+        data: vector_register(stored, fields.bits(47, 40), fields.flag(ACCUMULATOR_BIT))?,
         offset: match segment {
             Segment::Flat => fields.bits(12, 0) as i32,
             Segment::Scratch | Segment::Global => fields.signed(12, 0),
@@ -102,7 +107,7 @@ fn flat_address(fields: &Fields, target: Target, segment: Segment) -> Result<(Op
     let saddr = fields.bits(54, 48);
     let (lane_dwords, uniform) = match (segment, saddr) {
         (Segment::Flat, _) | (Segment::Global, SADDR_OFF) => (2, NONE),
-        (Segment::Global, _) => (1, slot(2, SGPR | EXEC)),
+        (Segment::Global, _) => (1, slot(2, SGPR)),
         (Segment::Scratch, _) => {
             let uniform = if saddr == SADDR_OFF {
                 NONE
@@ -161,6 +166,9 @@ pub fn typed_buffer(code: Code) -> Result<Instruction> {
 fn buffer_operands(fields: &Fields, lds: bool) -> Result<Buffer> {
     let shape = fields.shape;
     let (offen, idxen) = (fields.flag(12), fields.flag(13));
+    if lds && fields.flag(ACCUMULATOR_BIT) {
+        return Err(RESERVED_BITS);
+    }
     let data = if lds { NONE } else { shape.dst };
     let resource = if shape.src[0].exists() {
         slot(4, SGPR)
@@ -168,7 +176,7 @@ fn buffer_operands(fields: &Fields, lds: bool) -> Result<Buffer> {
         NONE
     };
     Ok(Buffer {
-        data: vector_register(data, fields.bits(47, 40), fields.flag(55))?,
+        data: vector_register(data, fields.bits(47, 40), fields.flag(ACCUMULATOR_BIT))?,
         vaddr: lane_address(fields, u8::from(offen) + u8::from(idxen))?,
         resource: scalar_register(resource, fields.bits(52, 48) * 4)?,
         soffset: source(shape.src[0], fields.bits(63, 56))?,

@@ -112,9 +112,10 @@ fn literal(out: &mut Formatter, bits: u32, constants: Constants) -> Result {
     match constants {
         Constants::F64 => match FLOATS.iter().find(|float| float.f64 == Some(bits)) {
             Some(float) => out.write_str(float.text),
+            None if bits == 0 => out.write_str("0"),
             None => write!(out, "{bits:#x}"),
         },
-        Constants::I16 | Constants::F16 | Constants::Bf16 => write!(out, "{:#x}", bits as u16),
+        Constants::I16 | Constants::F16 => write!(out, "{:#x}", bits as u16),
         _ => write!(out, "{bits:#x}"),
     }
 }
@@ -128,7 +129,8 @@ fn could_be_inline(bits: u32, constants: Constants) -> bool {
         Constants::B32 | Constants::I16 => {
             is_integer(whole) || FLOATS.iter().any(|float| float.f32 == bits)
         }
-        Constants::B64 | Constants::F64 => whole >= 0 && is_integer(whole),
+        Constants::B64 => whole >= 0 && is_integer(whole),
+        Constants::F64 => false,
         Constants::F16 => is_integer((low as i16).into()) || is_f16(low),
         Constants::Bf16 => is_integer((low as i16).into()) || is_bf16(low),
         Constants::PackedF16 => is_integer(whole) || is_f16(bits),

@@ -54,6 +54,10 @@ impl Printer<'_, '_> {
     }
 
     fn long_modifiers(&mut self, vector: &Vector) -> Result {
+        if self.shape.style == Style::LaneSwap {
+            self.flag("bound_ctrl:1", vector.op_sel & 2 != 0)?;
+            return self.flag("fi:1", vector.op_sel & 1 != 0);
+        }
         match vector.truth_table {
             table @ 0..=10 => self.number("bitop3", table)?,
             table => self.modifier(format_args!("bitop3:{table:#x}"))?,

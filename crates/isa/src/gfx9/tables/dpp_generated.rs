@@ -45,7 +45,7 @@ pub static VOP2_DPP: Opcodes = Opcodes::new(&[
 ]);
 
 pub static VOP1_DPP: Opcodes = Opcodes::new(&[
-    group(ALL, Shape { zeros: 0x1fe_0000, ignored: 0x6_0000_0000_0000, ..BARE },
+    group(ALL, Shape { zeros: 0xf0_00ff_01fe_0000, ignored: 0x6_0000_0000_0000, ..BARE },
         &[(0, "v_nop")]),
     group(ALL, Shape { dst: slot(1, VGPR), src: [slot(1, VGPR), NONE, NONE], zeros: 0xf0_0000_0000_0000,
         ignored: 0x6_0000_0000_0000, suffix: "_dpp", ..BARE },
@@ -78,8 +78,6 @@ pub static VOP1_DPP: Opcodes = Opcodes::new(&[
         ignored: 0x6_0000_0000_0000, suffix: "_dpp", ..BARE },
         &[(23, "v_trunc_f64"), (24, "v_ceil_f64"), (25, "v_rndne_f64"), (26, "v_floor_f64"), (37, "v_rcp_f64"),
         (38, "v_rsq_f64"), (40, "v_sqrt_f64"), (49, "v_frexp_mant_f64"), (50, "v_fract_f64")]),
-    group(ALL, Shape { zeros: 0x1fe_0000, ignored: 0xfe_00ff_0000_0000, ..BARE },
-        &[(53, "v_clrexcp")]),
     group(GFX942 | GFX950, Shape { dst: slot(2, VGPR), src: [slot(2, VGPR), NONE, NONE], zeros: 0xf0_0000_0000_0000,
         ignored: 0x6_0000_0000_0000, suffix: "_dpp", ..BARE },
         &[(56, "v_mov_b64")]),

@@ -173,7 +173,7 @@ pub static VOP3: Opcodes = Opcodes::new(&[
         ignored: 0x7800, suffix: "_e64", ..BARE },
         &[(408, "v_prng_b32")]),
     group(GFX950, Shape { dst: slot(1, VGPR), src: [slot(1, VGPR), NONE, NONE], zeros: 0xffff_fe00_0000_8700,
-        ignored: 0x6000, suffix: "_e64", ..BARE },
+        ignored: 0x6000, suffix: "_e64", style: Style::LaneSwap, ..BARE },
         &[(409, "v_permlane16_swap_b32"), (410, "v_permlane32_swap_b32")]),
     group(GFX950, Shape { dst: slot(1, VGPR), src: [slot(1, SOURCE), NONE, NONE], zeros: 0xc7ff_fe00_0000_0600,
         ignored: 0x7800, suffix: "_e64", ..BARE },

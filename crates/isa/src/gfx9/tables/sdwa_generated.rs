@@ -39,8 +39,6 @@ pub static VOP2_SDWA: Opcodes = Opcodes::new(&[
 ]);
 
 pub static VOP1_SDWA: Opcodes = Opcodes::new(&[
-    group(ALL, Shape { zeros: 0x1fe_0000, ignored: 0xffff_ffff_0000_0000, ..BARE },
-        &[(0, "v_nop"), (53, "v_clrexcp")]),
     group(ALL, Shape { dst: slot(1, VGPR), src: [slot(1, SOURCE), NONE, NONE], zeros: 0xbf30_c000_0000_0000,
         ignored: 0x4040_0000_0000_0000, suffix: "_sdwa", ..BARE },
         &[(1, "v_mov_b32"), (43, "v_not_b32"), (44, "v_bfrev_b32"), (45, "v_ffbh_u32"), (46, "v_ffbl_b32"),

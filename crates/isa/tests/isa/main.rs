@@ -1,0 +1,8 @@
+//! Decoding and printing, against known cases and against LLVM.
+
+mod cases;
+mod differential;
+mod llvm;
+mod operands;
+mod robustness;
+mod walk;
