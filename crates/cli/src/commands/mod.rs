@@ -1,6 +1,7 @@
 //! The commands. Each file has an `Arguments` and a `run`.
 
 mod convert;
+mod disasm;
 mod info;
 mod repair;
 
@@ -17,6 +18,8 @@ pub enum Command {
     Repair(repair::Arguments),
     /// Copy a recording into another format version
     Convert(convert::Arguments),
+    /// Print the machine code in a code object, a bundle or a library
+    Disasm(disasm::Arguments),
 }
 
 impl Command {
@@ -25,6 +28,7 @@ impl Command {
             Command::Info(arguments) => info::run(arguments),
             Command::Repair(arguments) => repair::run(arguments),
             Command::Convert(arguments) => convert::run(arguments),
+            Command::Disasm(arguments) => disasm::run(arguments),
         }
     }
 }

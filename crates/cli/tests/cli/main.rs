@@ -1,4 +1,5 @@
 //! Runs the `wavetrap` binary as a user would.
 
+mod disasm;
 mod support;
 mod usage;

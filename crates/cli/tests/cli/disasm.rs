@@ -1,0 +1,204 @@
+//! `wavetrap disasm`.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+use wavetrap_testkit::{Artifact, Build, Compression, TARGETS, toolchain};
+
+use crate::support::wavetrap;
+
+/// Has aliases, labels, branches to places with no name, padding, bad words and a ragged end.
+const ODDITIES: &str = "
+    s_nop 1
+.type _Z5firstPf,@function
+_Z5firstPf:
+    s_branch inner
+    s_cbranch_scc0 .Lunnamed
+    s_cbranch_scc1 second
+    s_branch 300
+    .long 0xffffffff
+inner:
+alias:
+    .long 0, 0, 0, 0
+    v_mfma_f32_16x16x16_f16 a[100:103], v[100:101], v[100:101], a[100:103] cbsz:1
+.Lunnamed:
+    .long 0
+    s_mov_b32 s0, 0x12345
+.type second,@function
+second:
+    s_call_b64 s[0:1], inner
+    s_endpgm
+    .byte 1, 2
+";
+
+fn oddities() -> Artifact {
+    Build::new("oddities.s", ODDITIES).code_object("gfx942")
+}
+
+fn vector_add() -> Build {
+    Build::file("testdata/archives/src/vector_add.hip")
+}
+
+fn objdump(file: &Path) -> String {
+    String::from_utf8(toolchain::run(
+        toolchain::tool("llvm-objdump").arg("-d").arg(file),
+    ))
+    .unwrap()
+}
+
+/// The target of each code object that is printed.
+fn targets(file: &Path, flags: &[&str]) -> Vec<String> {
+    let mut command = crate::support::command();
+    command
+        .args(["disasm", "--format", "json"])
+        .arg(file)
+        .args(flags);
+    let report: serde_json::Value = serde_json::from_slice(&toolchain::run(&mut command)).unwrap();
+    let objects = report["code_objects"].as_array().unwrap().iter();
+    objects
+        .map(|object| object["target"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn a_code_object_is_listed_exactly_as_llvm_objdump_lists_it() {
+    let source = "kernel void spread(global float *out, int n) {
+        for (int i = 0; i < n; i++) out[i * 7] /= __builtin_amdgcn_workitem_id_x();
+    }";
+    let compiled = TARGETS.map(|target| Build::new("spread.cl", source).code_object(target));
+    for object in compiled.iter().chain([&oddities()]) {
+        assert_eq!(
+            wavetrap(&[&"disasm", &object.path()]).exits(0).stdout,
+            objdump(object.path())
+        );
+    }
+}
+
+#[test]
+fn kernel_picks_whole_functions_by_mangled_or_demangled_name() {
+    let object = oddities();
+    for name in ["_Z5firstPf", "first(float*)", "irst"] {
+        let listing = wavetrap(&[&"disasm", &object.path(), &"--kernel", &name])
+            .exits(0)
+            .stdout;
+        let headings: Vec<_> = listing
+            .lines()
+            .filter_map(|line| line.split_once(" <")?.1.strip_suffix(">:"))
+            .collect();
+        assert_eq!(headings, ["_Z5firstPf", "inner"]);
+    }
+    let run = wavetrap(&[
+        &"disasm",
+        &object.path(),
+        &"--kernel",
+        &"inner",
+        &"--format=json",
+    ])
+    .exits(2);
+    assert_eq!(run.stdout, "");
+    assert!(
+        run.stderr.contains("no function's name contains 'inner'"),
+        "{run:?}"
+    );
+}
+
+#[test]
+fn json_has_each_instruction_under_its_symbol() {
+    let object = oddities();
+    let report = wavetrap(&[&"disasm", &object.path(), &"--format=json"])
+        .exits(0)
+        .json();
+    assert_eq!(report["schema_version"], 1);
+    let symbols = &report["code_objects"][0]["symbols"];
+    let (first, inner) = (&symbols[1], &symbols[2]);
+    assert_eq!(
+        (&inner["name"], &inner["function"]),
+        (&json!("inner"), &json!("_Z5firstPf"))
+    );
+    let branch = json!({
+        "address": first["address"],
+        "encoding": "BF820004",
+        "text": "s_branch alias",
+        "branch_target": inner["address"],
+    });
+    assert_eq!(first["instructions"][0], branch);
+    assert_eq!(first["instructions"][4]["text"], ".long 0xffffffff");
+}
+
+#[test]
+fn a_compressed_program_is_listed_by_target_and_unsupported_ones_are_named() {
+    let held = ["gfx906", "gfx90a:xnack-", "gfx942"];
+    let program = vector_add().hip_program(&held, Compression::Version3);
+    let file = program.path();
+    assert_eq!(targets(file, &[]), held[1..]);
+    assert_eq!(targets(file, &["--arch", "gfx90a"]), ["gfx90a:xnack-"]);
+
+    let all = wavetrap(&[&"disasm", &file]).exits(0);
+    assert!(all.stdout.contains("(gfx942 at 0x") && all.stdout.contains("global_store_dword"));
+    assert!(all.stderr.contains("left out gfx906"), "{}", all.stderr);
+    let unsupported = wavetrap(&[&"disasm", &file, &"--arch", &"gfx906"]).exits(2);
+    assert!(
+        unsupported
+            .stderr
+            .contains("cannot disassemble gfx906 (supported: gfx90a")
+    );
+    let absent = wavetrap(&[&"disasm", &file, &"--arch", &"gfx950"]).exits(2);
+    assert!(
+        absent
+            .stderr
+            .contains("it holds gfx906, gfx90a:xnack-, gfx942")
+    );
+}
+
+#[test]
+fn a_damaged_code_object_does_not_hide_the_others_of_its_bundle() {
+    let mut bundle = vector_add()
+        .bundle(&["gfx90a", "gfx942"], Compression::None)
+        .bytes();
+    let first = bundle
+        .windows(4)
+        .position(|magic| magic == b"\x7fELF")
+        .unwrap();
+    bundle[first] = 0;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, bundle).unwrap();
+    let run = wavetrap(&[&"disasm", &file.path(), &"--format=json"]).exits(2);
+    assert!(
+        run.stderr
+            .contains(&format!("(gfx90a at {first:#x}): bad ELF header")),
+        "{run:?}"
+    );
+    assert_eq!(run.json()["code_objects"][0]["target"], "gfx942");
+}
+
+#[test]
+fn names_cannot_steer_the_terminal() {
+    let source = "s_branch \"red\x1b[31m\"\n\"red\x1b[31m\":\ns_branch 1\ns_endpgm\n";
+    let object = Build::new("escape.s", source).code_object("gfx942");
+    let listing = wavetrap(&[&"disasm", &object.path()]).exits(0).stdout;
+    assert_eq!(listing.matches(r"red\u{1b}[31m").count(), 3, "{listing}");
+    assert!(!listing.contains('\x1b'));
+}
+
+#[test]
+fn unreadable_input_is_named_and_leaves_no_output() {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("in.co"), folder.path().join("out.txt"));
+    let whole = oddities().bytes();
+    for content in [
+        &[][..],
+        b"not code",
+        &whole[..40],
+        &whole[..whole.len() - 1],
+    ] {
+        fs::write(&input, content).unwrap();
+        let run = wavetrap(&[&"disasm", &input, &"-o", &output]).exits(2);
+        assert!(run.stderr.contains("in.co"), "{run:?}");
+        assert!(!output.exists());
+    }
+    fs::write(&input, &whole).unwrap();
+    wavetrap(&[&"disasm", &input, &"-o", &input]).exits(2);
+    assert_eq!(fs::read(&input).unwrap(), whole);
+    wavetrap(&[&"disasm", &folder.path()]).exits(2);
+}

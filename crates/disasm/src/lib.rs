@@ -1,0 +1,13 @@
+//! Lists the machine code of a code object.
+//!
+//! A [`Listing`] is a series of [`Block`]s, one for each symbol, and a block is a series of [`Line`]s.
+//! Lines are decoded as they are asked for, so a listing of any length takes little memory. A listing
+//! displays as `llvm-objdump -d` does, and serializes as a list of its blocks.
+
+mod json;
+mod line;
+mod listing;
+mod text;
+
+pub use line::{Content, Line};
+pub use listing::{Block, Listing};

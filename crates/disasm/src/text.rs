@@ -1,0 +1,59 @@
+//! The layout of `llvm-objdump -d`. Names come from the file, so they are escaped.
+
+use std::fmt::{Display, Formatter, Result, Write};
+
+use crate::{Block, Content, Line, Listing};
+
+/// The columns that an instruction's text is padded to.
+const TEXT_WIDTH: usize = 59;
+
+impl Display for Listing<'_> {
+    fn fmt(&self, out: &mut Formatter) -> Result {
+        let mut section = None;
+        let mut buffer = String::new();
+        for block in self.blocks() {
+            if section.replace(block.section().index) != Some(block.section().index) {
+                writeln!(
+                    out,
+                    "\nDisassembly of section {}:",
+                    block.section().name.escape_debug()
+                )?;
+            }
+            writeln!(
+                out,
+                "\n{:016x} <{}>:",
+                block.address(),
+                block.name().escape_debug()
+            )?;
+            for line in block.lines() {
+                buffer.clear();
+                write_line(&mut buffer, block, &line)?;
+                out.write_str(&buffer)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_line(out: &mut String, block: Block, line: &Line) -> Result {
+    if let Content::Padding = line.content {
+        return writeln!(out, "\t\t{}", line.text(block.target(), None));
+    }
+    let destination = line.branch_target();
+    let label = destination.and_then(|address| block.label_at(address));
+    let label = label.map(|name| name.escape_debug().to_string());
+    write!(out, "\t{}", line.text(block.target(), label.as_deref()))?;
+    out.extend(std::iter::repeat_n(
+        ' ',
+        TEXT_WIDTH.saturating_sub(out.len() - 1),
+    ));
+    write!(out, "// {:012X}: {}", line.address, line.encoding())?;
+    match destination
+        .filter(|_| label.is_none())
+        .and_then(|address| block.locate(address))
+    {
+        Some((name, 0)) => writeln!(out, " <{}>", name.escape_debug()),
+        Some((name, distance)) => writeln!(out, " <{}+{distance:#x}>", name.escape_debug()),
+        None => writeln!(out),
+    }
+}
