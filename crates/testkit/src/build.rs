@@ -22,6 +22,7 @@ pub struct Build {
     flags: Vec<String>,
     optimization: u8,
     code_object_version: u8,
+    device_libraries: bool,
 }
 
 /// How an offload bundle is stored.
@@ -45,6 +46,7 @@ impl Build {
             flags: Vec::new(),
             optimization: 2,
             code_object_version: 6,
+            device_libraries: false,
         }
     }
 
@@ -84,6 +86,13 @@ impl Build {
         self
     }
 
+    /// Links AMD's maths library, with its `__ocml_*` functions, into C or OpenCL C for a 64-lane
+    /// target. HIP always has it.
+    pub fn device_libraries(mut self) -> Build {
+        self.device_libraries = true;
+        self
+    }
+
     /// Adds compiler arguments, which come after the defaults and so override them.
     pub fn flags<S: Into<String>>(mut self, flags: impl IntoIterator<Item = S>) -> Build {
         self.flags.extend(flags.into_iter().map(Into::into));
@@ -103,6 +112,9 @@ impl Build {
             clang.args(["-cl-std=CL2.0", "-cl-no-stdinc"]);
         } else if self.is("c") {
             clang.arg("-ffreestanding");
+        }
+        if self.device_libraries {
+            link_maths_library(&mut clang, target);
         }
         self.compile(&mut clang)
     }
@@ -174,6 +186,23 @@ impl Compression {
         };
         command.env("COMPRESSED_BUNDLE_FORMAT_VERSION", version);
         command.arg(flag);
+    }
+}
+
+/// The `oclc` files each define one of the constants that configure the library.
+fn link_maths_library(clang: &mut Command, target: &str) {
+    let processor = target.split(':').next().unwrap_or(target);
+    for library in [
+        "ocml",
+        "oclc_correctly_rounded_sqrt_on",
+        "oclc_daz_opt_off",
+        "oclc_finite_only_off",
+        "oclc_unsafe_math_off",
+        "oclc_wavefrontsize64_on",
+        &processor.replace("gfx", "oclc_isa_version_"),
+    ] {
+        clang.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]);
+        clang.arg(toolchain::rocm().join(format!("lib/amdgcn/bitcode/{library}.bc")));
     }
 }
 
