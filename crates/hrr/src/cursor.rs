@@ -6,36 +6,44 @@ use crate::{Hash, Malformed};
 pub(crate) struct Cursor<'a>(pub &'a [u8]);
 
 impl<'a> Cursor<'a> {
+    #[inline]
     pub fn bytes(&mut self, size: usize, part: &'static str) -> Result<&'a [u8], Malformed> {
         self.0.split_off(..size).ok_or(Malformed(part))
     }
 
     /// Bytes that follow their 16-bit count.
+    #[inline]
     pub fn counted(&mut self, part: &'static str) -> Result<&'a [u8], Malformed> {
         let size = self.u16(part)?;
         self.bytes(size.into(), part)
     }
 
+    #[inline]
     pub fn u8(&mut self, part: &'static str) -> Result<u8, Malformed> {
         self.array(part).map(u8::from_le_bytes)
     }
 
+    #[inline]
     pub fn u16(&mut self, part: &'static str) -> Result<u16, Malformed> {
         self.array(part).map(u16::from_le_bytes)
     }
 
+    #[inline]
     pub fn u32(&mut self, part: &'static str) -> Result<u32, Malformed> {
         self.array(part).map(u32::from_le_bytes)
     }
 
+    #[inline]
     pub fn u64(&mut self, part: &'static str) -> Result<u64, Malformed> {
         self.array(part).map(u64::from_le_bytes)
     }
 
+    #[inline]
     pub fn dimensions(&mut self, part: &'static str) -> Result<[u32; 3], Malformed> {
         Ok([self.u32(part)?, self.u32(part)?, self.u32(part)?])
     }
 
+    #[inline]
     pub fn hash(&mut self, part: &'static str) -> Result<Option<Hash>, Malformed> {
         Ok(Hash::from_halves(self.u64(part)?, self.u64(part)?))
     }

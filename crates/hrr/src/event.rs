@@ -1,6 +1,7 @@
 //! One recorded call, and its fields by name.
 
 use crate::cursor::Cursor;
+use crate::launch::Outline;
 use crate::records::Header;
 use crate::{Api, Hash, Kernel, Launch, Layout, Malformed, Snapshot, Tail};
 
@@ -111,12 +112,12 @@ impl<'a> Event<'a> {
 
     /// The launch, if this record describes one. Before version 6, some launching calls do not.
     pub fn launch(&self) -> Option<Result<Launch<'a>, Malformed>> {
-        Some(Launch::read(&mut Cursor(self.tail(Tail::Launch)?)))
+        Some(Outline::read(self.tail(Tail::Launch)?).and_then(Outline::decode))
     }
 
     /// The kernel of a graph node, from version 6 on.
     pub fn kernel_node(&self) -> Option<Result<Kernel<'a>, Malformed>> {
-        Some(Kernel::read_node(&mut Cursor(self.tail(Tail::KernelNode)?)))
+        Some(Kernel::read_node(self.tail(Tail::KernelNode)?))
     }
 
     /// The snapshots of a graph launch. There are none before version 13.
@@ -129,7 +130,9 @@ impl<'a> Event<'a> {
     pub(crate) fn fills(&self, layout: Option<&Layout>) -> bool {
         layout.is_some_and(|layout| match layout.tail {
             None => self.payload.len() == layout.size,
-            Some(Tail::Launch) => Launch::fills(self.payload),
+            Some(Tail::Launch) => {
+                Outline::read(self.payload).is_ok_and(|launch| launch.rest.is_empty())
+            }
             Some(_) => self.payload.len() >= layout.size,
         })
     }

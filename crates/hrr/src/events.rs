@@ -30,6 +30,7 @@ pub struct Events<'p> {
     scanned_all: bool,
     /// Sequence numbers and offsets of the records that came early.
     held: BinaryHeap<Reverse<(u64, u64)>>,
+    hold_limit: usize,
     held_records: Records,
     next_seq: u64,
     progress: u64,
@@ -59,6 +60,7 @@ impl<'p> Events<'p> {
             },
             scanned_all: false,
             held: BinaryHeap::new(),
+            hold_limit: HOLD_LIMIT,
             held_records: process.records(HELD_READ_AHEAD)?,
             next_seq: 0,
             progress: 0,
@@ -87,6 +89,39 @@ impl<'p> Events<'p> {
         self.release()
     }
 
+    /// Shows `see` one event or more, and says whether there were any. A pass that does little with each event
+    /// is several times as fast this way, because the reader's state stays in registers.
+    #[inline]
+    pub(crate) fn next_batch(&mut self, mut see: impl FnMut(&Event)) -> Result<bool> {
+        let Some(event) = self.next_event()? else {
+            return Ok(false);
+        };
+        see(&event);
+        if self.held.is_empty() && !self.scanned_all {
+            self.see_buffered(see);
+        }
+        Ok(true)
+    }
+
+    /// Goes through the records that are in the buffer, up to the first that needs any care.
+    #[inline]
+    fn see_buffered(&mut self, mut see: impl FnMut(&Event)) {
+        let (version, apis) = (self.process.format().version, &self.apis[..]);
+        let (mut offset, mut next_seq) = (self.offset, self.next_seq);
+        for (header, payload) in self.records.buffered(offset) {
+            if header.seq != next_seq || header.seq == u64::MAX || header.id == Trailer::ID {
+                break;
+            }
+            self.tally.threads.see(&header, offset);
+            see(&Event::new(header, offset, payload, apis, version));
+            offset += u64::from(header.length);
+            next_seq += 1;
+        }
+        self.tally.events += next_seq - self.next_seq;
+        self.progress += offset - self.offset;
+        (self.offset, self.next_seq) = (offset, next_seq);
+    }
+
     /// The bytes of the events given out so far, of [`Process::events_size`].
     pub fn position(&self) -> u64 {
         self.progress
@@ -94,7 +129,7 @@ impl<'p> Events<'p> {
 
     /// Reads what is left, and says whether the recording is whole.
     pub fn finish(mut self) -> Result<Integrity> {
-        while self.next_event()?.is_some() {}
+        while self.next_batch(|_| {})? {}
         let mut after_trailer = 0;
         while let Some(header) = self.records.header(self.offset)? {
             self.offset += u64::from(header.length);
@@ -106,9 +141,9 @@ impl<'p> Events<'p> {
 
     #[inline]
     fn held_is_due(&self) -> bool {
-        self.held
-            .peek()
-            .is_some_and(|Reverse((seq, _))| *seq <= self.next_seq || self.held.len() >= HOLD_LIMIT)
+        self.held.peek().is_some_and(|Reverse((seq, _))| {
+            *seq <= self.next_seq || self.held.len() >= self.hold_limit
+        })
     }
 
     /// Steps over the next record of the file, unless the events are over.
@@ -165,5 +200,38 @@ impl<'p> Events<'p> {
             }
             None => self.tally.misplaced += 1,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Archive, Format};
+
+    #[test]
+    fn an_event_later_than_the_limit_is_still_given_and_counted() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut file = Format::new(4).file_header();
+        for seq in [1, 2, 3, 4, 5, 0, 6] {
+            file.extend(
+                Header {
+                    id: 999,
+                    seq,
+                    length: 32,
+                    ..Header::default()
+                }
+                .to_bytes(),
+            );
+        }
+        std::fs::write(folder.path().join("events.bin"), file).unwrap();
+        let archive = Archive::open(folder.path()).unwrap();
+        let mut events = Events {
+            hold_limit: 3,
+            ..archive.processes[0].events().unwrap()
+        };
+        let order: Vec<_> =
+            std::iter::from_fn(|| Some(events.next_event().unwrap()?.seq)).collect();
+        assert_eq!(order, [1, 2, 3, 4, 5, 0, 6]);
+        assert_eq!(events.finish().unwrap().misplaced_events, 1);
     }
 }

@@ -125,6 +125,23 @@ impl Records {
         Ok(&self.bytes(offset, header.length as usize)?[HEADER_SIZE..])
     }
 
+    /// The whole records from `offset` on that have been read ahead.
+    #[inline]
+    pub fn buffered(&self, offset: u64) -> impl Iterator<Item = (Header, &[u8])> {
+        let start = offset.checked_sub(self.buffer_offset);
+        let mut rest = start
+            .and_then(|start| self.buffer.get(start as usize..))
+            .unwrap_or_default();
+        let limit = self.record_limit;
+        std::iter::from_fn(move || {
+            let header = Header::from_bytes(rest.first_chunk()?);
+            let payload = rest
+                .split_off(..header.length as usize)?
+                .get(HEADER_SIZE..)?;
+            (header.length <= limit).then_some((header, payload))
+        })
+    }
+
     /// Why there is no record at `offset`, unless that is the end of the file.
     pub fn tear(&mut self, offset: u64) -> Result<Option<Tear>> {
         // Records take 32 bytes or more, so no true sequence number comes near its offset.

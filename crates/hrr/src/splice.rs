@@ -8,9 +8,10 @@
 //! numbering jumps, or the thread uses memory that nothing allocated and none that was allocated before.
 //! Where the calls differ, what follows the boundary is garbage.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::ops::ControlFlow;
+
+use foldhash::HashSet;
 
 use crate::format::FILE_HEADER_SIZE;
 use crate::records::Header;
@@ -68,7 +69,7 @@ impl ThreadWatch {
     #[inline]
     pub fn see(&mut self, header: &Header, offset: u64) {
         if header.thread != self.previous.thread || self.threads.is_empty() {
-            self.see_switch(header, offset);
+            self.see_switch(*header, offset);
         }
         self.previous = *header;
         self.previous_offset = offset;
@@ -78,7 +79,8 @@ impl ThreadWatch {
         self.threads.len()
     }
 
-    fn see_switch(&mut self, header: &Header, offset: u64) {
+    #[cold]
+    fn see_switch(&mut self, header: Header, offset: u64) {
         let is_new = self.threads.len() < THREAD_LIMIT && self.threads.insert(header.thread);
         if !is_new || self.threads.len() == 1 || self.suspects.len() == SUSPECT_LIMIT {
             return;

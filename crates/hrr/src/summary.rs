@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 
+use crate::launch::Outline;
 use crate::{
     Api, Error, Event, Field, Hash, Integrity, Layout, Malformed, Process, Result, Snapshot, Store,
-    StoredFile,
+    StoredFile, Tail,
 };
 
 const FAULT_LIMIT: usize = 1000;
@@ -91,18 +92,18 @@ impl Summary {
         let mut counts = vec![0u64; 1 << 16];
         let (mut earliest, mut latest) = (u64::MAX, 0);
         let mut events = process.events()?;
-        while let Some(event) = events.next_event()? {
+        let mut see = |event: &Event| {
             counts[usize::from(event.id)] += 1;
             earliest = earliest.min(event.time_ns);
             latest = latest.max(event.time_ns);
             if let Some(plan) = plans.get(usize::from(event.id))
                 && plan.plain_size != Some(event.payload.len())
             {
-                contents.see(&event, plan);
+                contents.see(*event, plan);
             }
-            if event.seq % (1 << 16) == 0 {
-                progress(events.position());
-            }
+        };
+        while events.next_batch(&mut see)? {
+            progress(events.position());
         }
         let calls = named_counts(&counts, &apis);
         Ok(contents.summarise(events.finish()?, calls, latest.saturating_sub(earliest)))
@@ -155,7 +156,7 @@ fn references(layout: &'static Layout) -> Vec<Reference> {
 struct Contents<'p> {
     process: &'p Process,
     launches: u64,
-    kernels: HashMap<String, u64>,
+    kernels: HashMap<Vec<u8>, u64>,
     kernel_name_bytes: usize,
     malformed_events: u64,
     first_malformed: Option<Error>,
@@ -189,11 +190,11 @@ impl<'p> Contents<'p> {
     }
 
     #[inline(never)]
-    fn see(&mut self, event: &Event, plan: &Plan) {
-        if let Err(why) = self.try_see(event, plan) {
+    fn see(&mut self, event: Event, plan: &Plan) {
+        if let Err(why) = self.try_see(&event, plan) {
             self.malformed_events += 1;
             self.first_malformed
-                .get_or_insert_with(|| self.process.error_at(event, why));
+                .get_or_insert_with(|| self.process.error_at(&event, why));
         }
     }
 
@@ -210,8 +211,17 @@ impl<'p> Contents<'p> {
             }
             _ => self.see_references(event, &references(layout)),
         }
-        if layout.tail.is_some() {
-            self.see_tail(event)?;
+        match layout.tail {
+            None => {}
+            Some(Tail::Launch) => self.see_launch(event, &Outline::read(event.payload)?),
+            Some(Tail::KernelNode) => {
+                let code_object = event
+                    .kernel_node()
+                    .transpose()?
+                    .and_then(|kernel| kernel.code_object);
+                self.see_file(event, Store::CodeObjects, code_object, None);
+            }
+            Some(Tail::Snapshots) => self.see_snapshots(event, event.graph_snapshots()?),
         }
         Ok(())
     }
@@ -229,32 +239,22 @@ impl<'p> Contents<'p> {
         }
     }
 
-    fn see_tail(&mut self, event: &Event) -> std::result::Result<(), Malformed> {
-        let (code_object, snapshots) = if let Some(launch) = event.launch().transpose()? {
-            self.see_launch(&launch.kernel.name);
-            (launch.kernel.code_object, launch.snapshots)
-        } else {
-            let node = event.kernel_node().transpose()?;
-            (
-                node.and_then(|kernel| kernel.code_object),
-                event.graph_snapshots()?,
-            )
-        };
-        self.see_file(event, Store::CodeObjects, code_object, None);
+    fn see_snapshots(&mut self, event: &Event, snapshots: impl IntoIterator<Item = Snapshot>) {
         for Snapshot { blob, length, .. } in snapshots {
             self.see_file(event, Store::Blobs, blob, Some(length));
         }
-        Ok(())
     }
 
-    fn see_launch(&mut self, name: &str) {
+    fn see_launch(&mut self, event: &Event, launch: &Outline) {
         self.launches += 1;
-        if let Some(count) = self.kernels.get_mut(name) {
+        if let Some(count) = self.kernels.get_mut(launch.name) {
             *count += 1;
         } else if self.kernel_name_bytes < KERNEL_NAME_BYTES_LIMIT {
-            self.kernel_name_bytes += name.len() + KERNEL_ENTRY_BYTES;
-            self.kernels.insert(name.to_owned(), 1);
+            self.kernel_name_bytes += launch.name.len() + KERNEL_ENTRY_BYTES;
+            self.kernels.insert(launch.name.to_owned(), 1);
         }
+        self.see_file(event, Store::CodeObjects, launch.code_object, None);
+        self.see_snapshots(event, launch.snapshots());
     }
 
     fn see_file(
@@ -318,7 +318,11 @@ impl<'p> Contents<'p> {
             duration_ns,
             calls,
             launches: self.launches,
-            kernels: commonest_first(self.kernels),
+            kernels: commonest_first(
+                self.kernels
+                    .iter()
+                    .map(|(name, count)| (String::from_utf8_lossy(name).into(), *count)),
+            ),
             malformed_events: self.malformed_events,
             first_malformed: self.first_malformed,
             blobs,

@@ -1,5 +1,6 @@
 //! Runs the `wavetrap` binary as a user would.
 
+mod archives;
 mod disasm;
 mod support;
 mod usage;

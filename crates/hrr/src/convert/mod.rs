@@ -124,17 +124,12 @@ fn target_format(process: &Process, version: u16, table: Option<IdTable>) -> Res
             format_args!("version {version} has no place for the unknown flags {unknown_flags:#x}");
         return Err(Error::invalid(&process.events_path(), why).at(6));
     }
-    let usual = if version == source.version {
-        source
-    } else {
-        Format::new(version)
-    };
     // The flags describe what was recorded, so a conversion never adds one.
     let flags = if version < 7 { 0 } else { source.flags };
     Ok(Format {
         version,
         flags,
-        table: table.unwrap_or(usual.table),
+        table: table.unwrap_or(Format::new(version).table),
     })
 }
 

@@ -1,0 +1,237 @@
+//! `wavetrap info` on a large recording, beside `cat` of its events file.
+
+use std::fs;
+use std::io;
+use std::mem::MaybeUninit;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use wavetrap_hrr::{Argument, Call, Format, Hash, Launch, Writer};
+
+const RATIO_TARGET: f64 = 5.0;
+const MEMORY_TARGET_MIB: f64 = 100.0;
+const CODE_OBJECT_COUNT: u8 = 33;
+const KERNEL_COUNT: usize = 300;
+/// Fat binaries and copies draw on this many files, as many as the real capture has.
+const BLOB_COUNT: usize = 4100;
+const BLOB_SIZE: u64 = 256;
+const LAUNCH: &str = "hipModuleLaunchKernel";
+
+/// How often a real capture of vLLM made each call. Each launch brings its push and pop of the configuration.
+const MIX: [(&str, u32); 19] = [
+    ("hipGetDevice", 66_010),
+    ("hipSetDevice", 37_574),
+    (LAUNCH, 10_281),
+    ("hipDeviceGetAttribute", 9_741),
+    ("hipGetDevicePropertiesR0600", 4_167),
+    ("__hipRegisterFatBinary", 3_720),
+    ("hipRuntimeGetVersion", 3_247),
+    ("hipGetLastError", 1_161),
+    ("hipMemcpyWithStream", 509),
+    ("hipMemcpyAsync", 267),
+    ("hipMalloc", 107),
+    ("hipEventRecord", 99),
+    ("hipEventCreateWithFlags", 50),
+    ("hipEventSynchronize", 50),
+    ("hipEventDestroy", 48),
+    ("hipHostMalloc", 29),
+    ("hipStreamWaitEvent", 24),
+    ("hipEventQuery", 23),
+    ("hipFree", 11),
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// How many events to generate
+    #[arg(long, default_value_t = 13_000_000)]
+    events: u64,
+    /// How many times to run each program; the median counts
+    #[arg(long, default_value_t = 11, value_parser = clap::value_parser!(u16).range(1..))]
+    runs: u16,
+    /// The binary to measure [default: the one beside this program]
+    #[arg(long, value_name = "PATH")]
+    wavetrap: Option<PathBuf>,
+    /// Generate the archive in this new folder, and keep it
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+}
+
+struct Cost {
+    wall: Duration,
+    cpu: Duration,
+    /// Peak resident memory, of which the heap is a part.
+    peak_mib: f64,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let wavetrap = arguments
+        .wavetrap
+        .unwrap_or(std::env::current_exe()?.with_file_name("wavetrap"));
+    ensure!(
+        wavetrap.exists(),
+        "run `cargo build --release -p wavetrap` first"
+    );
+    let scratch = tempfile::tempdir()?;
+    let archive = arguments.keep.as_deref().unwrap_or(scratch.path());
+    let written = generate(archive, arguments.events)?;
+    let events = archive.join("events.bin");
+    fs::File::open(&events)?.sync_all()?;
+    check_report(&wavetrap, archive, written)?;
+
+    let (mut cat, mut info) = (Vec::new(), Vec::new());
+    for _ in 0..arguments.runs {
+        cat.push(measure(Command::new("cat").arg(&events))?);
+        info.push(measure(Command::new(&wavetrap).arg("info").arg(archive))?);
+    }
+    println!(
+        "{written} events, {} MiB, warm cache, median of {}",
+        events.metadata()?.len() >> 20,
+        arguments.runs
+    );
+    report(&typical(&cat), &typical(&info))
+}
+
+fn report(cat: &Cost, info: &Cost) -> Result<()> {
+    for (
+        name,
+        Cost {
+            wall,
+            cpu,
+            peak_mib,
+        },
+    ) in [("cat", cat), ("wavetrap info", info)]
+    {
+        println!(
+            "{name:<14} wall {wall:>8.1?}  cpu {cpu:>8.1?}  peak memory at most {peak_mib:.1} MiB"
+        );
+    }
+    let (wall, cpu) = (
+        info.wall.div_duration_f64(cat.wall),
+        info.cpu.div_duration_f64(cat.cpu),
+    );
+    println!(
+        "info / cat     wall {wall:.2}x  cpu {cpu:.2}x  (target: at most {RATIO_TARGET}x, under {MEMORY_TARGET_MIB} MiB)"
+    );
+    ensure!(
+        wall.max(cpu) <= RATIO_TARGET && info.peak_mib < MEMORY_TARGET_MIB,
+        "the target is missed"
+    );
+    Ok(())
+}
+
+/// Draws the calls at random, which gives the branch predictor less help than a real program does.
+fn generate(folder: &Path, events: u64) -> Result<u64> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut writer = Writer::create(folder, Format::new(4))?;
+    let blob = |index: usize| writer.blob(&index.to_le_bytes().repeat(BLOB_SIZE as usize / 8));
+    let blobs = (0..BLOB_COUNT).map(blob).collect::<Result<Vec<_>, _>>()?;
+    let module = |index: u8| writer.code_object(&[index]);
+    let modules = (0..CODE_OBJECT_COUNT)
+        .map(module)
+        .collect::<Result<Vec<_>, _>>()?;
+    let launches: Vec<_> = (0..KERNEL_COUNT)
+        .map(|index| launch(&mut random, modules[index % modules.len()]))
+        .collect();
+    let deck: Vec<u8> = (0..)
+        .zip(MIX)
+        .flat_map(|(row, (_, count))| (0..count).map(move |_| row))
+        .collect();
+    let mut written = 0;
+    while written < events {
+        if random.u32(..1000) == 0 {
+            writer.thread ^= 1;
+        }
+        let (name, _) = MIX[usize::from(deck[random.usize(..deck.len())])];
+        let blob = blobs[random.usize(..BLOB_COUNT)];
+        let seq = match name {
+            LAUNCH => {
+                writer.call("__hipPushCallConfiguration", &[])?;
+                writer.call("__hipPopCallConfiguration", &[])?;
+                writer.launch(&launches[random.usize(..KERNEL_COUNT)])?
+            }
+            _ => writer.write(&call(name, blob))?,
+        };
+        written = seq + 1;
+    }
+    writer.finish()?;
+    Ok(written)
+}
+
+fn call(name: &str, blob: Hash) -> Call<'_> {
+    let size = match name {
+        "__hipRegisterFatBinary" => "blob_size",
+        "hipMemcpyWithStream" | "hipMemcpyAsync" => "sizeBytes",
+        _ => return Call::new(name),
+    };
+    Call::new(name).set(size, BLOB_SIZE).hash("blob_hash", blob)
+}
+
+fn launch(random: &mut fastrand::Rng, code_object: Hash) -> Launch<'static> {
+    let arguments = (0..random.usize(3..16)).map(|_| match random.bool() {
+        true => Argument::pointer(0x7f00_0000_0000 + random.u64(..1 << 36)),
+        false => Argument::value(random.u32(..).to_le_bytes()),
+    });
+    let mut launch = Launch::new("", [304, 1, 1], [256, 1, 1], arguments.collect());
+    let name: String = (0..random.usize(30..200))
+        .map(|_| random.alphabetic())
+        .collect();
+    launch.kernel.name = name.into();
+    launch.kernel.code_object = Some(code_object);
+    launch
+}
+
+/// A fast run counts only if it read everything. This also warms the cache.
+fn check_report(wavetrap: &Path, archive: &Path, written: u64) -> Result<()> {
+    let output = Command::new(wavetrap)
+        .args(["info", "--format", "json"])
+        .arg(archive)
+        .output()?;
+    let report: serde_json::Value =
+        serde_json::from_slice(&output.stdout).context("info gave no report")?;
+    let process = &report["processes"][0];
+    let is_right = process["event_count"] == written
+        && process["complete"] == true
+        && process["file_fault_count"] == 0;
+    ensure!(is_right, "info misread the archive");
+    Ok(())
+}
+
+fn measure(command: &mut Command) -> Result<Cost> {
+    let start = Instant::now();
+    let pid = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?
+        .id() as libc::pid_t;
+    let (mut status, mut usage) = (0, MaybeUninit::<libc::rusage>::uninit());
+    // SAFETY: both pointers are valid for writes, and nothing else waits for this child.
+    let waited = unsafe { libc::wait4(pid, &mut status, 0, usage.as_mut_ptr()) };
+    let wall = start.elapsed();
+    ensure!(waited == pid, io::Error::last_os_error());
+    ensure!(status == 0, "{command:?} failed");
+    // SAFETY: wait4 succeeded, so it filled `usage`.
+    let usage = unsafe { usage.assume_init() };
+    let duration =
+        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    Ok(Cost {
+        wall,
+        cpu: duration(usage.ru_utime) + duration(usage.ru_stime),
+        peak_mib: usage.ru_maxrss as f64 / 1024.0,
+    })
+}
+
+/// The median times, and the highest peak.
+fn typical(costs: &[Cost]) -> Cost {
+    let median = |time: fn(&Cost) -> Duration| {
+        let mut times: Vec<_> = costs.iter().map(time).collect();
+        times.sort();
+        times[times.len() / 2]
+    };
+    Cost {
+        wall: median(|cost| cost.wall),
+        cpu: median(|cost| cost.cpu),
+        peak_mib: costs.iter().map(|cost| cost.peak_mib).fold(0.0, f64::max),
+    }
+}
