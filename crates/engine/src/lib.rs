@@ -1,7 +1,36 @@
 //! Runs AMDGPU machine code on the CPU and checks every access.
+//!
+//! The caller builds an [`AddressSpace`] that holds code, arguments and data, and gives the
+//! [`Engine`] a [`Dispatch`]. The engine knows no HIP, no driver and no recording.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `engine`, `launch` | A dispatch from start to report; the state that waves start in |
+//! | `schedule` | Work-groups across threads, pre-emption, the proof of a hang |
+//! | `program`, `lower` | Instructions into steps, once, and the loop that runs them |
+//! | `ops` | What ALU instructions mean |
+//! | `access` | What memory instructions do, and their checks |
+//! | `memory` | Mappings, buffers, and who is to blame for an address |
+//! | `wave` | Registers, and the pointers that their values came from |
+//! | `simd` | Compiling each operation for each host instruction set |
 
+mod access;
 mod dispatch;
+mod engine;
+mod launch;
+mod lower;
+mod memory;
+mod ops;
+mod program;
 mod report;
+mod schedule;
+mod simd;
+mod wave;
 
+pub use access::{PRIVATE_APERTURE, SHARED_APERTURE};
 pub use dispatch::{Dispatch, Refusal};
+pub use engine::{Engine, Execution, Host, Options};
+pub use lower::supports;
+pub use memory::{AddressSpace, Backing, Blocks, MemoryError, Protection};
 pub use report::*;
+pub use simd::Simd;

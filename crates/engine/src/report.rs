@@ -1,6 +1,6 @@
 //! What running a dispatch found.
 
-use std::ops::Range;
+use std::ops::{BitOrAssign, Range};
 
 /// Where a dispatch stands after it has run as far as it can.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +49,13 @@ pub struct Inexact {
     pub rounding: bool,
     /// Atomics that return or exchange values, or clocks and hardware ids: whole values may differ.
     pub order: bool,
+}
+
+impl BitOrAssign for Inexact {
+    fn bitor_assign(&mut self, other: Self) {
+        self.rounding |= other.rounding;
+        self.order |= other.order;
+    }
 }
 
 /// One instruction's misbehaviour, shown by its lowest work-item in the lowest work-group.
@@ -128,7 +135,7 @@ pub struct Blame {
 }
 
 /// An allocation, or a block that an allocator carved out of one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Buffer {
     /// Its first byte.
     pub base: u64,
@@ -140,4 +147,22 @@ pub struct Buffer {
     pub freed: Option<u64>,
     /// Whether it is an allocator's block.
     pub is_block: bool,
+}
+
+impl Buffer {
+    /// The address just past its last byte.
+    pub fn end(&self) -> u64 {
+        self.base + self.size
+    }
+
+    /// Its addresses.
+    pub fn range(&self) -> Range<u64> {
+        self.base..self.end()
+    }
+
+    /// How far outside it an address lies.
+    pub(crate) fn distance(&self, address: u64) -> u64 {
+        let below = self.base.saturating_sub(address);
+        below.max(address.saturating_sub(self.end()))
+    }
 }

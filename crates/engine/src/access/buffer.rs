@@ -1,0 +1,120 @@
+//! Accesses through a buffer descriptor.
+//!
+//! Kernels mask lanes on purpose by giving them offsets past the descriptor's range, so such lanes
+//! are dropped before any check: their loads give zero and their stores vanish. The rule is the one
+//! observed on gfx950, which differs from the manual: the scalar offset counts, and loads and
+//! stores of several dwords are checked dword by dword.
+
+use super::global::{self, Pointer};
+use super::{Action, Transfer, scratch, worse};
+use crate::AccessKind;
+use crate::program::{Context, Flow, Op};
+use crate::simd::{Handler, Vectors, handler};
+use crate::wave::{LANES, Row, Scalars, Wave};
+
+/// The descriptor that gfx90a kernels reach private memory through: swizzled, with the lane added.
+pub(crate) const SCRATCH_DESCRIPTOR: [u32; 4] = [0, 1 << 31, u32::MAX, 0x00ea_4fac];
+
+pub(super) struct Descriptor {
+    pub base: u64,
+    pub stride: u32,
+    pub records: u32,
+    is_swizzled: bool,
+    adds_lane: bool,
+}
+
+impl Descriptor {
+    #[inline(always)]
+    pub fn read(scalars: &Scalars, slot: u8) -> Self {
+        let head = scalars.pair(slot);
+        Self {
+            base: head & ((1 << 48) - 1),
+            stride: (head >> 48) as u32 & 0x3fff,
+            records: scalars.get(slot + 2),
+            is_swizzled: head >> 63 != 0,
+            adds_lane: scalars.get(slot + 3) >> 23 & 1 != 0,
+        }
+    }
+}
+
+/// The scalars are the descriptor and the scalar offset. The first source is the offset, with
+/// `imm[0]` added; `imm[1]` holds a constant scalar offset, and above it the row of the index or 0.
+pub(crate) fn handler() -> Handler {
+    handler!(|vectors, wave, op, cx| {
+        let descriptor = Descriptor::read(&wave.scalars, op.scalars[0]);
+        let scalar_offset = wave.scalars.get(op.scalars[1]) | op.imm[1] as u32;
+        let varying = wave.vectors.read(op.src[0], cx.constants);
+        let offsets = varying.map(|offset| offset.wrapping_add(op.imm[0] as u32));
+        match (descriptor.is_swizzled, descriptor.adds_lane) {
+            (false, _) => linear(vectors, wave, op, cx, &descriptor, scalar_offset, offsets),
+            (true, true) if descriptor.base >> 32 == 0 => {
+                // The base and the scalar offset count the bytes of a whole wave.
+                let frame = (descriptor.base as u32).wrapping_add(scalar_offset) / LANES as u32;
+                let offsets = offsets.map(|offset| offset.wrapping_add(frame));
+                scratch::access(vectors, wave, op, cx, &offsets, wave.exec())
+            }
+            (true, _) => cx.unsupported("the buffer is swizzled"),
+        }
+    })
+}
+
+#[inline(always)]
+fn linear(
+    vectors: impl Vectors,
+    wave: &mut Wave,
+    op: &Op,
+    cx: &mut Context,
+    descriptor: &Descriptor,
+    scalar_offset: u32,
+    mut offsets: Row,
+) -> Flow {
+    let (exec, index_row) = (wave.exec(), (op.imm[1] >> 32) as usize);
+    let mut inside = exec;
+    let mut limit = Some(descriptor.records.saturating_sub(scalar_offset));
+    if index_row != 0 || descriptor.adds_lane {
+        let mut indices = if index_row == 0 {
+            Row::ZERO
+        } else {
+            wave.vectors.values[index_row]
+        };
+        if descriptor.adds_lane {
+            indices = Row::from_fn(|lane| indices[lane].wrapping_add(lane as u32));
+        } else {
+            inside &= vectors.lanes_where(|lane| indices[lane] < descriptor.records);
+        }
+        offsets = Row::from_fn(|lane| {
+            offsets[lane].wrapping_add(indices[lane].wrapping_mul(descriptor.stride))
+        });
+        limit = limit.filter(|_| descriptor.stride == 0 && !descriptor.adds_lane);
+    }
+    let ending_within = |size: u8| match limit.map(|limit| limit.checked_sub(size.into())) {
+        None => inside,
+        Some(None) => 0,
+        Some(Some(last)) => inside & vectors.lanes_where(|lane| offsets[lane] <= last),
+    };
+
+    let whole = ending_within(op.transfer.size);
+    if whole != exec && op.transfer.kind() != AccessKind::Write {
+        for dword in 0..op.transfer.dwords() {
+            wave.vectors
+                .write(vectors, op.dst + dword, exec & !whole, &Row::ZERO);
+        }
+    }
+    let base = descriptor.base + u64::from(scalar_offset);
+    let pointer = Pointer::Scalar(op.scalars[0] + 1);
+    let (mut op, mut mask, mut served, mut flow) = (*op, whole, whole, Flow::Next);
+    // Lanes that straddle the end get ever shorter transfers.
+    loop {
+        flow = worse(
+            flow,
+            global::access(vectors, wave, &op, cx, base, &offsets, pointer, mask),
+        );
+        let Transfer { action, size, .. } = &mut op.transfer;
+        if served == inside || *size <= 4 || matches!(action, Action::Atomic(_)) {
+            return flow;
+        }
+        *size -= 4;
+        mask = ending_within(*size) & !served;
+        served |= mask;
+    }
+}

@@ -1,0 +1,171 @@
+//! Global and flat accesses. The first source is the address, and `imm[0]` is added to it.
+
+use super::transfer::{Cell, cell_bytes, move_lane, move_wave, update_lane};
+use super::{Action, PRIVATE_APERTURE, SHARED_APERTURE, lds, scratch, worse};
+use crate::AddressSpace;
+use crate::memory::{Bytes, Offsets};
+use crate::program::{Context, Flow, Op};
+use crate::simd::{Handler, Vectors, handler};
+use crate::wave::{Row, RowId, Wave, active_lanes};
+
+pub(super) const MISALIGNED: &str = "the atomic is misaligned";
+
+/// Where the pointer behind an address is recorded.
+#[derive(Clone, Copy)]
+pub(super) enum Pointer {
+    Scalar(u8),
+    Row(RowId),
+}
+
+/// A scalar base and a 32-bit offset in each lane.
+pub(crate) fn with_scalar_base() -> Handler {
+    handler!(|vectors, wave, op, cx| {
+        let base = wave.scalars.pair(op.scalars[0]).wrapping_add(op.imm[0]);
+        let offsets = *wave.vectors.read(op.src[0], cx.constants);
+        let pointer = Pointer::Scalar(op.scalars[0] + 1);
+        access(vectors, wave, op, cx, base, &offsets, pointer, wave.exec())
+    })
+}
+
+/// A 64-bit address in each lane, which if `imm[1]` is set may be in the aperture of LDS or scratch.
+pub(crate) fn with_lane_addresses() -> Handler {
+    handler!(|vectors, wave, op, cx| {
+        let (mut left, mut flow) = (wave.exec(), Flow::Next);
+        // Nearly always there is one high dword, and so one round. A round writes only its own lanes.
+        while left != 0 {
+            let [low, high] =
+                [0, 1].map(|dword| &wave.vectors.values[usize::from(op.src[0] + dword)]);
+            let top = high[left.trailing_zeros() as usize % high.len()];
+            let mask = left & vectors.lanes_where(|lane| high[lane] == top);
+            let (base, low) = (u64::from(top) << 32, *low);
+            let within_aperture = || low.map(|offset| offset.wrapping_add(op.imm[0] as u32));
+            let outcome = match base {
+                SHARED_APERTURE if op.imm[1] != 0 => {
+                    lds::access(vectors, wave, op, cx, &within_aperture(), mask)
+                }
+                PRIVATE_APERTURE if op.imm[1] != 0 => {
+                    scratch::access(vectors, wave, op, cx, &within_aperture(), mask)
+                }
+                _ => {
+                    let (base, pointer) =
+                        (base.wrapping_add(op.imm[0]), Pointer::Row(op.src[0] + 1));
+                    access(vectors, wave, op, cx, base, &low, pointer, mask)
+                }
+            };
+            (left, flow) = (left & !mask, worse(flow, outcome));
+        }
+        flow
+    })
+}
+
+/// Accesses `base + offsets` for the lanes in `mask`.
+#[inline(always)]
+#[expect(clippy::too_many_arguments, reason = "a step's four, and an address")]
+pub(super) fn access(
+    vectors: impl Vectors,
+    wave: &mut Wave,
+    op: &Op,
+    cx: &mut Context,
+    base: u64,
+    offsets: &Row,
+    pointer: Pointer,
+    mask: u64,
+) -> Flow {
+    if mask == 0 {
+        return Flow::Next;
+    }
+    wave.spend_on(op.transfer);
+    let offsets = Offsets::new(vectors, *offsets, mask);
+    let shared_pointer = match pointer {
+        Pointer::Scalar(slot) => Some(wave.scalars.origin(slot)),
+        Pointer::Row(row) => wave.vectors.origins.shared(row, mask),
+    };
+    let lowest = base.wrapping_add(offsets.lowest().into());
+    let mut bytes = None;
+    if let Some(pointer) = shared_pointer
+        && !matches!(op.transfer.action, Action::Atomic(_))
+    {
+        bytes = cx
+            .checker
+            .reach(op, lowest, offsets.extent(op.transfer.size.into()), pointer);
+    }
+    let mut flow = Flow::Next;
+    match bytes {
+        Some(bytes) => move_wave(vectors, wave, op, bytes, &offsets),
+        None => flow = access_each(wave, op, cx, base, &offsets, pointer),
+    }
+    cx.checker.mark_pointers(vectors, wave, op, mask);
+    flow
+}
+
+#[inline(never)]
+fn access_each(
+    wave: &mut Wave,
+    op: &Op,
+    cx: &mut Context,
+    base: u64,
+    offsets: &Offsets,
+    pointer: Pointer,
+) -> Flow {
+    active_lanes(offsets.mask()).fold(Flow::Next, |flow, lane| {
+        let address = base.wrapping_add(offsets.of(lane).into());
+        let pointer = match pointer {
+            Pointer::Scalar(slot) => wave.scalars.origin(slot),
+            Pointer::Row(row) => wave.vectors.origins.get(row, lane),
+        };
+        worse(flow, access_lane(wave, op, cx, lane, address, pointer))
+    })
+}
+
+fn access_lane(
+    wave: &mut Wave,
+    op: &Op,
+    cx: &mut Context,
+    lane: usize,
+    address: u64,
+    pointer: u64,
+) -> Flow {
+    let (transfer, memory) = (op.transfer, cx.checker.memory);
+    let mut bytes = cx.checker.reach(op, address, transfer.size.into(), pointer);
+    if bytes.is_none() {
+        if !cx
+            .checker
+            .admit(wave, op, lane, transfer.at(address), pointer)
+        {
+            return Flow::Fault;
+        }
+        bytes = memory.bytes_at(address, transfer.size.into());
+    }
+    let changed = if let (Action::Atomic(atomic), Some(bytes)) = (transfer.action, bytes) {
+        match update_lane(wave, op, lane, atomic, bytes) {
+            Some(changed) => changed,
+            None => return cx.unsupported(MISALIGNED),
+        }
+    } else {
+        let mut cell = Cell::default();
+        read(memory, address, bytes, cell_bytes(&mut cell, transfer));
+        let mut old = cell;
+        move_lane(wave, op, lane, &mut cell);
+        let new = cell_bytes(&mut cell, transfer);
+        if !transfer.is_load() {
+            match bytes {
+                Some(bytes) => bytes.write(new),
+                None => memory.write_mapped(address, new),
+            }
+        }
+        bytes.is_some() && new != cell_bytes(&mut old, transfer)
+    };
+    if changed {
+        cx.checker.note_change();
+    }
+    Flow::Next
+}
+
+/// Reads `bytes`, or if the access is in no one mapping, those of its bytes that are mapped.
+#[inline(always)]
+pub(super) fn read(memory: &AddressSpace, address: u64, bytes: Option<Bytes>, into: &mut [u8]) {
+    match bytes {
+        Some(bytes) => bytes.read(into),
+        None => memory.read_mapped(address, into),
+    }
+}

@@ -1,0 +1,113 @@
+//! Accesses to the local data share.
+
+use super::transfer::{Cell, cell_bytes, move_lane, move_wave};
+use super::{Action, Atomic};
+use crate::Kind;
+use crate::memory::{Bytes, Offsets};
+use crate::program::{Context, Flow, Op};
+use crate::simd::{Handler, Vectors, handler};
+use crate::wave::{Row, Wave, active_lanes};
+
+/// The address is the first source plus `imm[0]`, plus the bits `imm[1]` of a scalar.
+pub(crate) fn handler() -> Handler {
+    handler!(|vectors, wave, op, cx| {
+        let uniform =
+            (op.imm[0] as u32).wrapping_add(wave.scalars.get(op.scalars[0]) & op.imm[1] as u32);
+        let addresses = wave.vectors.read(op.src[0], cx.constants);
+        let offsets = addresses.map(|address| address.wrapping_add(uniform));
+        access(vectors, wave, op, cx, &offsets, wave.exec())
+    })
+}
+
+#[inline(always)]
+pub(super) fn access(
+    vectors: impl Vectors,
+    wave: &mut Wave,
+    op: &Op,
+    cx: &mut Context,
+    offsets: &Row,
+    mask: u64,
+) -> Flow {
+    if mask == 0 {
+        return Flow::Next;
+    }
+    let offsets = Offsets::new(vectors, *offsets, mask);
+    let requested = &mut cx.lds[..cx.checker.launch.lds_bytes];
+    let extent = offsets.extent(op.transfer.size.into());
+    let bytes = Bytes::from_slice(requested).get(offsets.lowest().into(), extent);
+    match (bytes, op.transfer.action) {
+        (Some(_), Action::Atomic(atomic)) if op.transfer.size == 4 => {
+            let old = update_dwords(wave, op, requested, &offsets, atomic);
+            wave.vectors.write(vectors, op.dst, mask, &old);
+        }
+        (None, _) | (_, Action::Atomic(_)) => access_each(wave, op, cx, &offsets),
+        (Some(bytes), _) => move_wave(vectors, wave, op, bytes, &offsets),
+    }
+    cx.checker.mark_pointers(vectors, wave, op, mask);
+    Flow::Next
+}
+
+/// A work-group runs on one thread at a time, so its atomics need no locking.
+#[inline(never)]
+fn update_dwords(wave: &Wave, op: &Op, lds: &mut [u8], offsets: &Offsets, atomic: Atomic) -> Row {
+    let [data, second] = [1, 2].map(|source| &wave.vectors.values[usize::from(op.src[source])]);
+    let mut old = Row::ZERO;
+    for lane in active_lanes(offsets.mask()) {
+        let word = lds[offsets.of(lane) as usize..].first_chunk_mut();
+        let word = word.expect("the offsets were checked");
+        old[lane] = u32::from_le_bytes(*word);
+        let new = match atomic {
+            // By far the commonest, so it skips the table.
+            Atomic::Add => old[lane].wrapping_add(data[lane]),
+            _ => atomic.apply(4, old[lane].into(), data[lane].into(), second[lane].into()) as u32,
+        };
+        *word = new.to_le_bytes();
+    }
+    old
+}
+
+/// Past what hardware allocated, reads give zeros and writes vanish.
+#[inline(never)]
+fn access_each(wave: &mut Wave, op: &Op, cx: &mut Context, offsets: &Offsets) {
+    for lane in active_lanes(offsets.mask()) {
+        let start = offsets.of(lane) as usize;
+        let end = start + usize::from(op.transfer.size);
+        if end > cx.checker.launch.lds_bytes {
+            cx.checker.overflow(
+                wave,
+                op,
+                lane,
+                offsets.of(lane),
+                Kind::LdsOutOfBounds,
+                false,
+            );
+        }
+        let range = start.min(cx.lds.len())..end.min(cx.lds.len());
+        let (present, mut cell) = (&mut cx.lds[range], Cell::default());
+        cell_bytes(&mut cell, op.transfer)[..present.len()].copy_from_slice(present);
+        move_lane(wave, op, lane, &mut cell);
+        present.copy_from_slice(&cell_bytes(&mut cell, op.transfer)[..present.len()]);
+    }
+}
+
+/// The second half of a transposing load. In each row of 16 lanes, the quadwords in the first source
+/// are a matrix of 16 columns of `imm[0]`-bit elements, and each lane gets its column.
+pub(crate) const TRANSPOSE: Handler = Handler::plain(|wave, op, _| {
+    let bits = op.imm[0] as usize;
+    let per_lane = 64 / bits;
+    let source = [0, 1].map(|dword| wave.vectors.values[usize::from(op.src[0] + dword)]);
+    let element = |lane: usize, row: usize| {
+        let index = row * 16 + lane % 16;
+        let (holder, at) = ((lane & !15) + index / per_lane, index % per_lane * bits);
+        source[at / 32][holder] >> (at % 32) & !(u32::MAX << bits)
+    };
+    for lane in active_lanes(wave.exec()) {
+        let column = (0..per_lane).fold(0, |all, row| {
+            all | u64::from(element(lane, row)) << (row * bits)
+        });
+        wave.vectors.write_lane(op.dst, lane, column as u32, 0);
+        wave.vectors
+            .write_lane(op.dst + 1, lane, (column >> 32) as u32, 0);
+    }
+    Flow::Next
+});

@@ -1,0 +1,324 @@
+//! A dispatch that has been checked, and the state that its waves start in.
+
+use wavetrap_isa::Target;
+
+use crate::access::buffer::SCRATCH_DESCRIPTOR;
+use crate::access::scalar::origin;
+use crate::lower::Layout;
+use crate::program::{Mode, Position};
+use crate::wave::{LANES, Row, Scalars, State, TEMPORARY_ROWS, Wave, slot};
+use crate::{AddressSpace, Dispatch, Options, Refusal};
+
+const MOST_GROUP_ITEMS: u64 = 1024;
+const MOST_PRIVATE_BYTES: u64 = 128 << 10;
+
+/// Four times what a 32-bit index can number. Even an empty kernel of this size runs for a minute.
+const MOST_ITEMS: u64 = 1 << 34;
+
+/// A kernel with recursion or indirect calls cannot say how much stack it needs.
+const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
+
+/// The private memory of all resident waves stays below this.
+const SCRATCH_POOL_BYTES: u64 = 4 << 30;
+
+/// With preloaded arguments, code for GPUs that cannot preload comes first.
+const PRELOAD_PROLOGUE_BYTES: u64 = 256;
+
+const WAVES_PER_UNIT: u64 = 32;
+const REGISTERS_PER_UNIT: u64 = 4 * 512;
+
+/// The largest GPU of a target.
+struct Gpu {
+    compute_units: u64,
+    lds_bytes: u64,
+    lds_granule: usize,
+}
+
+impl Gpu {
+    fn of(target: Target) -> Self {
+        let (compute_units, lds_bytes, lds_granule) = match target {
+            Target::Gfx90a => (110, 64 << 10, 512),
+            Target::Gfx942 => (304, 64 << 10, 512),
+            Target::Gfx950 => (256, 160 << 10, 1280),
+        };
+        Self {
+            compute_units,
+            lds_bytes,
+            lds_granule,
+        }
+    }
+}
+
+/// The fields of a kernel descriptor that the packet does not repeat.
+struct Descriptor {
+    entry: u64,
+    rsrc1: u32,
+    rsrc2: u32,
+    rsrc3: u32,
+    properties: u16,
+    preload: u16,
+}
+
+impl Descriptor {
+    fn read(memory: &AddressSpace, address: u64) -> Result<Self, Refusal> {
+        let mut dwords = [0_u32; 16];
+        let read = memory.read(address, bytemuck::bytes_of_mut(&mut dwords));
+        read.map_err(|_| Refusal::NoDescriptor(address))?;
+        Ok(Self {
+            entry: address.wrapping_add(bytemuck::cast([dwords[4], dwords[5]])),
+            rsrc3: dwords[11],
+            rsrc1: dwords[12],
+            rsrc2: dwords[13],
+            properties: dwords[14] as u16,
+            preload: (dwords[14] >> 16) as u16,
+        })
+    }
+
+    fn has(&self, property: usize) -> bool {
+        self.properties >> property & 1 != 0
+    }
+}
+
+/// A work-group's place in the grid, and its size, which is smaller at the grid's far edges.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct GroupPlace {
+    pub id: [u32; 3],
+    size: [u32; 3],
+}
+
+impl GroupPlace {
+    pub fn waves(&self) -> usize {
+        self.items().div_ceil(LANES as u32) as usize
+    }
+
+    fn items(&self) -> u32 {
+        self.size.iter().product()
+    }
+
+    pub fn work_item(&self, number: u32) -> [u32; 3] {
+        let [width, height, _] = self.size;
+        [
+            number % width,
+            number / width % height,
+            number / (width * height),
+        ]
+    }
+}
+
+pub(crate) struct Launch {
+    pub dispatch: Dispatch,
+    pub layout: Layout,
+    pub checks_memory: bool,
+    pub lds_bytes: usize,
+    pub allocated_lds_bytes: usize,
+    pub private_bytes: u32,
+    pub groups: u64,
+    /// How many work-groups the GPU can hold at once.
+    pub residency: usize,
+    groups_across: [u32; 3],
+    rsrc2: u32,
+    entry: Position,
+    scalars: Scalars,
+    /// `v0` of each wave of a whole group.
+    item_ids: Vec<Row>,
+}
+
+impl Launch {
+    pub fn new(
+        memory: &AddressSpace,
+        dispatch: &Dispatch,
+        options: &Options,
+    ) -> Result<Self, Refusal> {
+        let gpu = Gpu::of(dispatch.target);
+        check(dispatch, &gpu)?;
+        let descriptor = Descriptor::read(memory, dispatch.kernel_object)?;
+        let size = dispatch.group.map(u32::from);
+        let groups_across = [0, 1, 2].map(|axis| dispatch.grid[axis].div_ceil(size[axis]));
+        let dynamic_stack = if descriptor.has(11) {
+            DYNAMIC_STACK_BYTES
+        } else {
+            0
+        };
+        let prologue = if descriptor.preload & 0x7f == 0 {
+            0
+        } else {
+            PRELOAD_PROLOGUE_BYTES
+        };
+        let mut launch = Self {
+            dispatch: dispatch.clone(),
+            layout: Layout {
+                target: dispatch.target,
+                simd: options.simd,
+                registers: (descriptor.rsrc1 as u16 % 64 + 1) * 8,
+                first_accumulator: (descriptor.rsrc3 as u16 % 64 + 1) * 4,
+            },
+            checks_memory: options.check_memory,
+            lds_bytes: dispatch.lds_bytes as usize,
+            allocated_lds_bytes: (dispatch.lds_bytes as usize).next_multiple_of(gpu.lds_granule),
+            private_bytes: dispatch.private_bytes + dynamic_stack,
+            groups: groups_across.into_iter().map(u64::from).product(),
+            residency: 0,
+            groups_across,
+            rsrc2: descriptor.rsrc2,
+            entry: Position {
+                pc: descriptor.entry.wrapping_add(prologue),
+                mode: Mode::initial(descriptor.rsrc1),
+            },
+            scalars: user_scalars(memory, dispatch, &descriptor),
+            item_ids: Vec::new(),
+        };
+        let whole = GroupPlace { id: [0; 3], size };
+        launch.item_ids = (0..whole.waves())
+            .map(|wave| launch.pack_item_ids(&whole, wave))
+            .collect();
+        launch.residency = launch.residency_on(&gpu, whole.waves() as u64);
+        Ok(launch)
+    }
+
+    fn residency_on(&self, gpu: &Gpu, waves: u64) -> usize {
+        let by_registers =
+            (REGISTERS_PER_UNIT / u64::from(self.layout.registers)).min(WAVES_PER_UNIT) / waves;
+        let by_lds = gpu.lds_bytes / self.allocated_lds_bytes.max(1) as u64;
+        let by_scratch =
+            SCRATCH_POOL_BYTES / (u64::from(self.private_bytes.max(1)) * LANES as u64 * waves);
+        (by_registers.min(by_lds).max(1) * gpu.compute_units).min(by_scratch) as usize
+    }
+
+    /// The group with a number, counting along x first.
+    pub fn group(&self, number: u64) -> GroupPlace {
+        let [across, down, _] = self.groups_across.map(u64::from);
+        let (row, column) = (number / across, number % across);
+        let id = [column, row % down, row / down].map(|id| id as u32);
+        let Dispatch { grid, group, .. } = self.dispatch;
+        let size = [0, 1, 2]
+            .map(|axis| u32::from(group[axis]).min(grid[axis] - id[axis] * u32::from(group[axis])));
+        GroupPlace { id, size }
+    }
+
+    pub fn start_wave(&self, wave: &mut Wave, group: &GroupPlace, index: usize) {
+        (wave.position, wave.state, wave.index, wave.clock) =
+            (self.entry, State::Ready, index as u32, 0);
+        wave.scratch.reset(0, 0);
+        // Registers are cleared so that a kernel that reads one too early does the same on any thread.
+        let first = usize::from(TEMPORARY_ROWS);
+        wave.vectors
+            .reset(first, first + usize::from(self.layout.registers));
+        wave.vectors.values[first] = match group.size == self.dispatch.group.map(u32::from) {
+            true => self.item_ids[index],
+            false => self.pack_item_ids(group, index),
+        };
+
+        wave.scalars.copy_from(&self.scalars);
+        let lanes = (group.items() - (index * LANES) as u32).min(LANES as u32);
+        wave.scalars
+            .set_pair(slot::EXEC, !u64::MAX.unbounded_shl(lanes));
+        let [x, y, z] = group.id;
+        let info = u32::from(index == 0) << 31 | group.waves() as u32;
+        let mut next = (self.rsrc2 >> 1 & 31) as u8;
+        for (bit, value) in [(7, x), (8, y), (9, z), (10, info)] {
+            if self.rsrc2 >> bit & 1 != 0 {
+                wave.scalars.set(next, value, 0);
+                next += 1;
+            }
+        }
+    }
+
+    /// Ten bits for each of x, y and z, as far as the kernel asks for them.
+    fn pack_item_ids(&self, group: &GroupPlace, wave: usize) -> Row {
+        let wanted = !(u32::MAX << (10 * (1 + (self.rsrc2 >> 11 & 3).min(2))));
+        let [width, height, _] = group.size;
+        let [mut x, mut y, mut z] = group.work_item((wave * LANES) as u32);
+        let mut row = Row::ZERO;
+        for ids in row.iter_mut() {
+            *ids = (x | y << 10 | z << 20) & wanted;
+            (x, y) = if x + 1 < width {
+                (x + 1, y)
+            } else {
+                (0, y + 1)
+            };
+            (y, z) = if y < height { (y, z) } else { (0, z + 1) };
+        }
+        row
+    }
+}
+
+fn check(dispatch: &Dispatch, gpu: &Gpu) -> Result<(), Refusal> {
+    let group_items = dispatch.group.into_iter().map(u128::from).product();
+    let items = dispatch.grid.into_iter().map(u128::from).product();
+    let limits = [
+        (
+            "the number of work-items in a group",
+            group_items,
+            1,
+            MOST_GROUP_ITEMS,
+        ),
+        ("the number of work-items in the grid", items, 1, MOST_ITEMS),
+        (
+            "the size of LDS",
+            dispatch.lds_bytes.into(),
+            0,
+            gpu.lds_bytes,
+        ),
+        (
+            "the size of private memory",
+            dispatch.private_bytes.into(),
+            0,
+            MOST_PRIVATE_BYTES,
+        ),
+    ];
+    for (what, value, least, most) in limits {
+        if !(least.into()..=most.into()).contains(&value) {
+            return Err(Refusal::OutOfRange {
+                what,
+                value,
+                least,
+                most,
+            });
+        }
+    }
+    Ok(())
+}
+
+/// The registers that the descriptor's properties ask for, and then the preloaded arguments.
+fn user_scalars(memory: &AddressSpace, dispatch: &Dispatch, descriptor: &Descriptor) -> Scalars {
+    let pairs = [
+        dispatch.packet,
+        dispatch.queue,
+        dispatch.kernarg,
+        dispatch.id,
+        0,
+    ]
+    .map(bytemuck::cast::<_, [u32; 2]>);
+    let [packet, queue, kernarg, id, flat_scratch] = &pairs;
+    let offered: [&[u32]; 7] = [
+        &SCRATCH_DESCRIPTOR,
+        packet,
+        queue,
+        kernarg,
+        id,
+        flat_scratch,
+        &[dispatch.private_bytes],
+    ];
+    let asked = offered
+        .into_iter()
+        .enumerate()
+        .filter(|&(property, _)| descriptor.has(property));
+    let plain = asked
+        .flat_map(|(_, dwords)| dwords)
+        .map(|&dword| (dword, 0));
+
+    let address = dispatch
+        .kernarg
+        .wrapping_add(4 * u64::from(descriptor.preload >> 7));
+    let mut arguments = vec![0; (descriptor.preload & 0x7f).into()];
+    memory.read_mapped(address, bytemuck::cast_slice_mut(&mut arguments));
+    let preloaded = (0..arguments.len())
+        .map(|index| (arguments[index], origin(memory, address, &arguments, index)));
+
+    let mut scalars = Scalars::default();
+    let count = (descriptor.rsrc2 >> 1 & 31) as u8;
+    for (slot, (value, origin)) in (0..count).zip(plain.chain(preloaded)) {
+        scalars.set(slot, value, origin);
+    }
+    scalars
+}

@@ -1,0 +1,81 @@
+//! The registers that an instruction reads and writes, as its lowering finds them.
+
+use crate::wave::{FIRST_CONSTANT, RowId};
+
+const SCALARS: usize = 256;
+
+/// A set of scalar slots and rows.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Registers([u64; (SCALARS + FIRST_CONSTANT as usize) / 64]);
+
+impl Registers {
+    fn insert(&mut self, first: usize, count: usize) {
+        for bit in first..first + count {
+            self.0[bit / 64] |= 1 << (bit % 64);
+        }
+    }
+
+    fn contains(&self, bit: usize) -> bool {
+        self.0[bit / 64] >> (bit % 64) & 1 != 0
+    }
+
+    pub fn has_scalar(&self, slot: usize) -> bool {
+        self.contains(slot)
+    }
+
+    pub fn has_row(&self, row: usize) -> bool {
+        self.contains(SCALARS + row)
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+
+    fn without(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Effects {
+    reads: Registers,
+    writes: Registers,
+    /// The writes that leave nothing of the old value. A vector write spares inactive lanes.
+    replaces: Registers,
+    /// It steers the wave or touches memory, so all that it reads matters.
+    pub is_observable: bool,
+    /// What it does depends on more than its `reads`.
+    pub is_volatile: bool,
+}
+
+impl Effects {
+    pub fn read_scalars(&mut self, first: u8, count: u8) {
+        self.reads.insert(first.into(), count.into());
+    }
+
+    pub fn write_scalars(&mut self, first: u8, count: u8) {
+        self.writes.insert(first.into(), count.into());
+        self.replaces.insert(first.into(), count.into());
+    }
+
+    pub fn read_rows(&mut self, first: RowId, count: u16) {
+        self.reads
+            .insert(SCALARS + usize::from(first), count.into());
+    }
+
+    pub fn write_rows(&mut self, first: RowId, count: u16) {
+        self.writes
+            .insert(SCALARS + usize::from(first), count.into());
+    }
+
+    /// The registers that matter before the instruction, given those that matter after it.
+    /// There is no answer if something that matters is volatile.
+    pub fn needs(&self, after: Registers) -> Option<Registers> {
+        let matters = self.is_observable || after.without(self.writes) != after;
+        match (matters, self.is_volatile) {
+            (false, _) => Some(after),
+            (true, false) => Some(after.without(self.replaces).union(self.reads)),
+            (true, true) => None,
+        }
+    }
+}

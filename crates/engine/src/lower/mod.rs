@@ -1,0 +1,205 @@
+//! Turning decoded instructions into steps.
+//!
+//! Whatever can be decided once is decided here: which routine runs, where operands live, what
+//! constants and modifiers mean in the current mode. Most instructions become one step; a scalar
+//! source, a modifier or a 16-bit operand adds one more on a temporary row.
+
+mod effects;
+mod memory;
+mod memory_names;
+mod operand;
+mod scalar;
+mod vector;
+mod vector_special;
+
+use wavetrap_isa::{Body, DecodeError, Instruction, Target};
+
+pub(crate) use effects::{Effects, Registers};
+
+use crate::Inexact;
+use crate::access::Transfer;
+use crate::ops::control;
+use crate::ops::steps::Step;
+use crate::program::{Constants, Gap, Mode, Op, Position, UNLINKED};
+use crate::simd::{Handler, Simd};
+use crate::wave::{RowId, TEMPORARY_ROWS, slot};
+
+/// The opcode itself is what the engine lacks.
+const UNKNOWN: Gap = Gap("");
+
+/// What a kernel's steps depend on, besides its code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Layout {
+    pub target: Target,
+    pub simd: Simd,
+    /// Vector registers, accumulators included.
+    pub registers: u16,
+    pub first_accumulator: u16,
+}
+
+/// Whether the engine can execute an instruction.
+pub fn supports(target: Target, instruction: &Instruction) -> bool {
+    let layout = Layout {
+        target,
+        simd: Simd::Portable,
+        registers: 512,
+        first_accumulator: 256,
+    };
+    let keeps_denormals = 0xf << 16;
+    let position = Position {
+        pc: 0,
+        mode: Mode::initial(keeps_denormals),
+    };
+    inspect(&layout, position, Ok(*instruction)).1.is_none()
+}
+
+/// What an instruction reads and writes, and why it cannot be executed if so.
+pub(crate) fn inspect(
+    layout: &Layout,
+    position: Position,
+    decoded: Result<Instruction, DecodeError>,
+) -> (Effects, Option<Gap>) {
+    let (mut ops, mut constants) = Default::default();
+    let mut builder = Builder::new(layout, position, &mut ops, &mut constants);
+    builder.lower(decoded);
+    (builder.effects, builder.gap)
+}
+
+/// Appends the steps of one instruction.
+pub(crate) struct Builder<'a> {
+    layout: &'a Layout,
+    ops: &'a mut Vec<Op>,
+    constants: &'a mut Constants,
+    pc: u64,
+    mode: Mode,
+    /// Where the straight line goes on, until a step leaves it for good.
+    next_pc: Option<u64>,
+    next_temporary: RowId,
+    effects: Effects,
+    gap: Option<Gap>,
+    pub inexact: Inexact,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(
+        layout: &'a Layout,
+        position: Position,
+        ops: &'a mut Vec<Op>,
+        constants: &'a mut Constants,
+    ) -> Self {
+        Self {
+            layout,
+            ops,
+            constants,
+            pc: position.pc,
+            mode: position.mode,
+            next_pc: None,
+            next_temporary: 0,
+            effects: Effects::default(),
+            gap: None,
+            inexact: Inexact::default(),
+        }
+    }
+
+    /// Returns the address of the next instruction, if this one can fall through to it. What cannot
+    /// be lowered becomes a step that says so, since it may never be reached.
+    pub fn lower(&mut self, decoded: Result<Instruction, DecodeError>) -> Option<u64> {
+        let start = self.ops.len();
+        let stand_in = match decoded {
+            Ok(instruction) => match self.instruction(&instruction) {
+                Ok(()) => return self.next_pc,
+                Err(gap) => {
+                    self.gap = Some(gap);
+                    control::UNSUPPORTED
+                }
+            },
+            Err(DecodeError::Unsupported(_)) => control::UNSUPPORTED,
+            Err(DecodeError::Invalid) => control::ILLEGAL,
+            Err(DecodeError::Truncated) => control::NO_CODE,
+        };
+        self.ops.truncate(start);
+        self.push(stand_in);
+        None
+    }
+
+    /// Ends a straight line with a branch to this position's own steps.
+    pub fn continue_elsewhere(&mut self) {
+        self.branch(true, slot::ZERO, self.pc);
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) -> Result<(), Gap> {
+        let (name, next_pc) = (
+            instruction.mnemonic,
+            self.pc.wrapping_add(instruction.size.into()),
+        );
+        self.next_pc = Some(next_pc);
+        match &instruction.body {
+            Body::Scalar(scalar) => self.scalar_instruction(name, scalar, next_pc),
+            Body::ScalarMemory(access) => self.scalar_memory(name, access),
+            _ if self.mode.has(Mode::SKIP_VECTORS) => Ok(()),
+            Body::Vector(vector) => self.on_lanes().vector_instruction(name, vector),
+            Body::Matrix(matrix) => self.matrix(name, matrix),
+            Body::Lds(access) => self.on_lanes().lds(name, access),
+            Body::Flat(access) => self.on_lanes().flat(name, access),
+            Body::Buffer(access) => self.on_lanes().buffer(name, access),
+        }
+    }
+
+    fn on_lanes(&mut self) -> &mut Self {
+        self.effects.read_scalars(slot::EXEC, 2);
+        self
+    }
+
+    /// Appends a step that works under EXEC and as yet has no operands.
+    fn push(&mut self, handler: Handler) -> &mut Op {
+        self.ops.push(Op {
+            routine: handler.pick(self.layout.simd),
+            dst: 0,
+            src: [0; 3],
+            mask: slot::EXEC,
+            sdst: slot::DISCARD,
+            scalars: [slot::ZERO; 2],
+            imm: [0; 2],
+            transfer: Transfer::default(),
+            issues: 0,
+            target: UNLINKED,
+            pc: self.pc,
+        });
+        self.last()
+    }
+
+    fn last(&mut self) -> &mut Op {
+        self.ops.last_mut().expect("a step was pushed")
+    }
+
+    fn branch(&mut self, if_zero: bool, condition: u8, to: u64) {
+        self.effects.is_observable = true;
+        self.effects.read_scalars(condition, 2);
+        let op = self.push(control::branch_if(if_zero));
+        (op.scalars[0], op.imm[1]) = (condition, to);
+    }
+
+    fn temporary(&mut self, rows: u16) -> RowId {
+        self.next_temporary += rows;
+        assert!(
+            self.next_temporary <= TEMPORARY_ROWS,
+            "no instruction has so many steps"
+        );
+        self.next_temporary - rows
+    }
+
+    /// Appends a step that fills all lanes of a new temporary of `rows` rows.
+    fn step(&mut self, Step(handler, parameter): Step, sources: &[RowId], rows: u16) -> RowId {
+        let dst = self.temporary(rows);
+        let op = self.push(handler);
+        op.src[..sources.len()].copy_from_slice(sources);
+        (op.dst, op.mask, op.imm[0]) = (dst, slot::ONES, parameter);
+        dst
+    }
+
+    /// Makes the last step write the lanes in `mask` of `dst`, and not its temporary.
+    fn deliver(&mut self, dst: RowId, mask: u8) {
+        let op = self.last();
+        (op.dst, op.mask) = (dst, mask);
+    }
+}

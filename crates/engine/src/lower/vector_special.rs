@@ -1,0 +1,182 @@
+//! Lowering the vector instructions that are not one function of each lane.
+
+use wavetrap_isa::{Matrix, Operand, Vector, VectorForm};
+
+use super::operand::is_vector;
+use super::vector::{Modifiers, bit};
+use super::{Builder, UNKNOWN};
+use crate::ops::matrix::Shape;
+use crate::ops::steps::{self, Field};
+use crate::ops::{Format, cross_lane};
+use crate::program::Gap;
+use crate::wave::{Row, slot};
+
+impl Builder<'_> {
+    /// Lowers the instruction if it is one of these.
+    pub(super) fn special(&mut self, name: &str, it: &Vector) -> Option<Result<(), Gap>> {
+        let is_plain = matches!(it.form, VectorForm::Short | VectorForm::Long);
+        Some(match name {
+            "v_nop" | "v_clrexcp" => Ok(()),
+            "v_mov_b32" if is_plain && is_scalar(it.src[0]) => self.broadcast(it),
+            "v_readlane_b32" | "v_readfirstlane_b32" => self.read_lane(it),
+            "v_writelane_b32" => self.write_lane(it),
+            "v_swap_b32" => self.swap(it, 0),
+            "v_permlane16_swap_b32" => self.swap(it, 16),
+            "v_permlane32_swap_b32" => self.swap(it, 32),
+            "v_pk_mov_b32" => self.move_halves(it),
+            "v_fma_mix_f32" => self.mix(it, None),
+            "v_fma_mixlo_f16" => self.mix(it, Some(0)),
+            "v_fma_mixhi_f16" => self.mix(it, Some(1)),
+            _ => return None,
+        })
+    }
+
+    fn broadcast(&mut self, it: &Vector) -> Result<(), Gap> {
+        self.fetch(it.src[0], Format::B32)?;
+        let dst = self.result_rows(it.dst, 1)?;
+        self.deliver(dst, slot::EXEC);
+        Ok(())
+    }
+
+    fn read_lane(&mut self, it: &Vector) -> Result<(), Gap> {
+        let source = self.fetch(it.src[0], Format::B32)?;
+        let lane = self.scalar_source(it.src[1], Format::B32)?;
+        let dst = self.result_slots(it.dst, 1)?;
+        let handler = match it.src[1] {
+            Operand::None => cross_lane::read_first_lane(),
+            _ => cross_lane::read_lane(),
+        };
+        self.scalar_step(handler, dst, [lane; 2]);
+        self.last().src[0] = source;
+        Ok(())
+    }
+
+    fn write_lane(&mut self, it: &Vector) -> Result<(), Gap> {
+        let value = self.scalar_source(it.src[0], Format::B32)?;
+        let lane = self.scalar_source(it.src[1], Format::B32)?;
+        self.scalar_step(cross_lane::write_lane(), slot::DISCARD, [value, lane]);
+        self.last().dst = self.result_rows(it.dst, 1)?;
+        Ok(())
+    }
+
+    /// Swaps each lane of the source with the lane `apart` above it in the destination, for the
+    /// source's lanes that lack that bit.
+    fn swap(&mut self, it: &Vector, apart: u32) -> Result<(), Gap> {
+        let registers = [
+            self.result_rows(it.src[0], 1)?,
+            self.result_rows(it.dst, 1)?,
+        ];
+        let old = [
+            self.source_rows(it.dst, 1)?,
+            self.source_rows(it.src[0], 1)?,
+        ];
+        let partners = self
+            .constants
+            .intern(&[Row::from_fn(|lane| lane as u32 ^ apart)])?;
+        let lower: u64 = (0..64)
+            .filter(|lane| lane & apart == 0)
+            .map(|lane| 1 << lane)
+            .sum();
+        let masks = [(slot::TEMPORARY, lower), (slot::LANE_MASK, lower << apart)];
+        let new = [0, 1].map(|side| {
+            let row = self.temporary(1);
+            let op = self.push(cross_lane::shuffle());
+            (op.dst, op.src, op.imm) = (row, [old[side], partners, 0], [masks[side].1, u64::MAX]);
+            (op.mask, op.scalars[0], op.sdst) = (slot::ONES, slot::ONES, masks[side].0);
+            row
+        });
+        for side in 0..2 {
+            self.step(steps::copy(), &[new[side]], 1);
+            self.deliver(registers[side], masks[side].0);
+        }
+        Ok(())
+    }
+
+    fn move_halves(&mut self, it: &Vector) -> Result<(), Gap> {
+        let low = self.fetch_two(it.src[0])? + u16::from(bit(it.op_sel, 0));
+        let high = self.fetch_two(it.src[1])? + u16::from(bit(it.op_sel, 1));
+        let dst = self.result_rows(it.dst, 2)?;
+        let high = if high == dst {
+            self.step(steps::copy(), &[high], 1)
+        } else {
+            high
+        };
+        for (source, dst) in [(low, dst), (high, dst + 1)] {
+            self.step(steps::copy(), &[source], 1);
+            self.deliver(dst, slot::EXEC);
+        }
+        Ok(())
+    }
+
+    /// An f32 multiply-add whose sources may each be f16, and whose result may be one half.
+    fn mix(&mut self, it: &Vector, half: Option<u8>) -> Result<(), Gap> {
+        let mut recipe = self.recipe("v_fma_f32")?;
+        let mut rows = [0; 3];
+        for (index, row) in rows.iter_mut().enumerate() {
+            let format = if bit(it.op_sel_hi, index) {
+                Format::F16
+            } else {
+                Format::F32
+            };
+            let modifiers = Modifiers {
+                part: it.op_sel >> index & 1,
+                abs: bit(it.abs, index),
+                neg: bit(it.neg, index),
+                neg_high: false,
+            };
+            let fetched = self.fetch(it.src[index], format)?;
+            *row = self.prepare(fetched, format, modifiers, true);
+        }
+        let dst = self.result_rows(it.dst, 1)?;
+        if half.is_some() {
+            recipe.result = Format::F16;
+        }
+        let result = self.compute(&recipe, it, rows);
+        if let Some(half) = half {
+            self.merge(result, Field::half(half), dst);
+        }
+        self.deliver(dst, slot::EXEC);
+        Ok(())
+    }
+
+    pub(super) fn matrix(&mut self, name: &str, it: &Matrix) -> Result<(), Gap> {
+        let shape = Shape::parse(name, it, dwords(it.dst), self.layout.target).ok_or(UNKNOWN)?;
+        let [a, b, c] = it.src;
+        let sum = match c {
+            _ if is_vector(c) => self.source_rows(c, dwords(it.dst).into())?,
+            _ if is_scalar(c) => return Err(UNKNOWN),
+            _ => self.fetch(
+                c,
+                if shape.is_double() {
+                    Format::F64
+                } else {
+                    Format::F32
+                },
+            )?,
+        };
+        let src = [
+            self.source_rows(a, dwords(a).into())?,
+            self.source_rows(b, dwords(b).into())?,
+            sum,
+        ];
+        let dst = self.result_rows(it.dst, dwords(it.dst).into())?;
+        self.inexact.rounding |= !shape.is_integer();
+        let op = self.push(shape.handler());
+        (op.dst, op.src, op.imm) = (dst, src, [shape.to_parameter(), is_vector(c).into()]);
+        Ok(())
+    }
+}
+
+fn is_scalar(operand: Operand) -> bool {
+    matches!(
+        operand,
+        Operand::Register { .. } | Operand::Special(wavetrap_isa::Special::Scc)
+    ) && !is_vector(operand)
+}
+
+fn dwords(operand: Operand) -> u8 {
+    match operand {
+        Operand::Register { dwords, .. } => dwords,
+        _ => 0,
+    }
+}

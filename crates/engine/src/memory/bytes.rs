@@ -1,0 +1,225 @@
+//! The only place where a kernel's accesses touch host memory.
+//!
+//! Work-groups on different threads race on device memory, as they do on a GPU, so it is never
+//! borrowed as a slice. Every pointer here is bounds-checked first, and a racing read yields some
+//! bit pattern that is only ever data: whatever a kernel does, it stays inside its [`Bytes`].
+
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use bytemuck::Pod;
+
+use crate::simd::Vectors;
+use crate::wave::{ALL_LANES, LANES, Row, active_lanes};
+
+/// The lanes that one host vector holds.
+const RUN: usize = 8;
+
+/// A range of host memory that other threads may be writing.
+#[derive(Clone, Copy)]
+pub(crate) struct Bytes<'a> {
+    start: *mut u8,
+    len: usize,
+    owner: PhantomData<&'a ()>,
+}
+
+impl<'a> Bytes<'a> {
+    /// # Safety
+    /// The range must be readable and writable, and not borrowed, for all of `'a`.
+    pub(super) unsafe fn from_raw(start: *mut u8, len: usize) -> Self {
+        let owner = PhantomData;
+        Self { start, len, owner }
+    }
+
+    pub fn from_slice(slice: &'a mut [u8]) -> Self {
+        // SAFETY: the exclusive borrow is held for `'a`.
+        unsafe { Self::from_raw(slice.as_mut_ptr(), slice.len()) }
+    }
+
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn get(self, offset: u64, size: u64) -> Option<Self> {
+        let fits = offset <= self.len as u64 && size <= self.len as u64 - offset;
+        fits.then(|| Self {
+            start: self.start.wrapping_add(offset as usize),
+            len: size as usize,
+            owner: PhantomData,
+        })
+    }
+
+    pub fn slice(self, offset: usize, size: usize) -> Self {
+        self.get(offset as u64, size as u64)
+            .expect("the caller checked the range")
+    }
+
+    #[inline(always)]
+    pub fn read(self, into: &mut [u8]) {
+        assert_eq!(into.len(), self.len);
+        // SAFETY: both ranges hold `len` bytes, and a borrowed one cannot overlap ours.
+        unsafe { ptr::copy_nonoverlapping(self.start, into.as_mut_ptr(), self.len) }
+    }
+
+    #[inline(always)]
+    pub fn write(self, from: &[u8]) {
+        assert_eq!(from.len(), self.len);
+        // SAFETY: as in `read`.
+        unsafe { ptr::copy_nonoverlapping(from.as_ptr(), self.start, self.len) }
+    }
+
+    pub fn zero(self) {
+        // SAFETY: the range is writable.
+        unsafe { self.start.write_bytes(0, self.len) }
+    }
+
+    /// These bytes as an atomic, if they have its size and alignment.
+    pub fn atomic_u32(self) -> Option<&'a AtomicU32> {
+        let word = self.start.cast::<u32>();
+        // SAFETY: the word is aligned, in range and lives for `'a`.
+        (self.len == 4 && word.is_aligned()).then(|| unsafe { AtomicU32::from_ptr(word) })
+    }
+
+    /// These bytes as an atomic, if they have its size and alignment.
+    pub fn atomic_u64(self) -> Option<&'a AtomicU64> {
+        let word = self.start.cast::<u64>();
+        // SAFETY: as in `atomic_u32`.
+        (self.len == 8 && word.is_aligned()).then(|| unsafe { AtomicU64::from_ptr(word) })
+    }
+
+    /// Reads a `T` for every lane. These bytes start at the lowest offset.
+    #[inline(always)]
+    pub fn gather<T: Pod>(self, offsets: &Offsets) -> [T; LANES] {
+        let at = self.lane_pointers::<T>(offsets);
+        let mut values = [T::zeroed(); LANES];
+        let runs = values.as_chunks_mut::<RUN>().0.iter_mut().enumerate();
+        // SAFETY: `lane_pointers` checked every lane, and a consecutive run is exactly its lanes' bytes.
+        unsafe {
+            match offsets.pattern(size_of::<T>()) {
+                Pattern::Consecutive => {
+                    for (run, values) in runs {
+                        *values = at(run * RUN).cast::<[T; RUN]>().read_unaligned();
+                    }
+                }
+                Pattern::Same => {
+                    for (run, values) in runs {
+                        *values = [at(run * RUN).read_unaligned(); RUN];
+                    }
+                }
+                Pattern::Scattered => {
+                    for (lane, value) in values.iter_mut().enumerate() {
+                        *value = at(lane).read_unaligned();
+                    }
+                }
+            }
+        }
+        values
+    }
+
+    /// Writes the active lanes' values, lowest lane first. These bytes start at the lowest offset.
+    #[inline(always)]
+    pub fn scatter<T: Pod>(self, offsets: &Offsets, values: &[T; LANES]) {
+        let at = self.lane_pointers::<T>(offsets);
+        // SAFETY: as in `gather`.
+        unsafe {
+            if offsets.mask != ALL_LANES {
+                for lane in active_lanes(offsets.mask) {
+                    at(lane).write_unaligned(values[lane]);
+                }
+            } else if offsets.pattern(size_of::<T>()) == Pattern::Consecutive {
+                for (run, values) in values.as_chunks::<RUN>().0.iter().enumerate() {
+                    at(run * RUN).cast::<[T; RUN]>().write_unaligned(*values);
+                }
+            } else {
+                for (lane, value) in values.iter().enumerate() {
+                    at(lane).write_unaligned(*value);
+                }
+            }
+        }
+    }
+
+    /// Checks that a `T` at every offset is in range, and returns where each lane's is.
+    #[inline(always)]
+    fn lane_pointers<T>(self, offsets: &Offsets) -> impl Fn(usize) -> *mut T {
+        assert!(offsets.extent(size_of::<T>() as u32) <= self.len as u64);
+        let zero = self.start.wrapping_sub(offsets.lowest as usize);
+        #[inline(always)]
+        move |lane| zero.wrapping_add(offsets.row[lane] as usize).cast()
+    }
+}
+
+/// The offsets of a wave's access, with their bounds, so that one check covers all lanes.
+pub(crate) struct Offsets {
+    /// Inactive lanes repeat an active lane's offset, so that reading for them is harmless.
+    row: Row,
+    mask: u64,
+    lowest: u32,
+    highest: u32,
+}
+
+/// How the offsets within every run of lanes relate.
+#[derive(PartialEq)]
+enum Pattern {
+    Consecutive,
+    Same,
+    Scattered,
+}
+
+impl Offsets {
+    /// `mask` must hold a lane.
+    #[inline(always)]
+    pub fn new(vectors: impl Vectors, mut row: Row, mask: u64) -> Self {
+        if mask != ALL_LANES {
+            let active = row[mask.trailing_zeros() as usize % LANES];
+            row = vectors.select(mask, &row, &Row::splat(active));
+        }
+        let (lowest, highest) = vectors.bounds(&row);
+        Self {
+            row,
+            mask,
+            lowest,
+            highest,
+        }
+    }
+
+    pub fn lowest(&self) -> u32 {
+        self.lowest
+    }
+
+    pub fn mask(&self) -> u64 {
+        self.mask
+    }
+
+    pub fn of(&self, lane: usize) -> u32 {
+        self.row[lane]
+    }
+
+    /// The bytes from the lowest offset to the end of the highest access.
+    #[inline(always)]
+    pub fn extent(&self, size: u32) -> u64 {
+        u64::from(self.highest - self.lowest) + u64::from(size)
+    }
+
+    #[inline(always)]
+    fn pattern(&self, size: usize) -> Pattern {
+        let (mut off_same, mut off_consecutive) = ([0; RUN], [0; RUN]);
+        for run in self.row.as_chunks::<RUN>().0 {
+            for lane in 0..RUN {
+                let step = run[lane].wrapping_sub(run[0]);
+                off_same[lane] |= step;
+                off_consecutive[lane] |= step ^ (lane * size) as u32;
+            }
+        }
+        // A run that wraps at 32 bits only looks consecutive.
+        let wraps = self.highest > u32::MAX - (RUN * size) as u32;
+        if off_consecutive == [0; RUN] && !wraps {
+            Pattern::Consecutive
+        } else if off_same == [0; RUN] {
+            Pattern::Same
+        } else {
+            Pattern::Scattered
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The memory that kernels see, and the bounds that they are held to.
+//!
+//! There are two layers. *Mappings* give addresses their bytes: they are sparse, may alias each
+//! other, and decide what hardware would do. *Buffers* give pointers their bounds: an allocation, a
+//! reservation that is mapped piece by piece, or a block that a framework's allocator carved out of
+//! either. An access is correct only if it lies in the buffer that its pointer came from, so it can
+//! be wrong though mapped, and then goes through as it would on a GPU.
+//!
+//! No address is translated: pointers stored in device memory stay valid.
+
+mod backing;
+mod blocks;
+mod bytes;
+mod space;
+mod verdict;
+
+pub use backing::Backing;
+pub use blocks::Blocks;
+pub(crate) use bytes::{Bytes, Offsets};
+pub use space::{AddressSpace, Protection};
+pub(crate) use verdict::{Offence, Window};
+
+/// Why memory could not be made or reached.
+#[derive(Debug, thiserror::Error)]
+pub enum MemoryError {
+    /// The range is empty, or runs past the end of the address space or of its backing.
+    #[error("{size} bytes at {base:#x} are no valid range")]
+    BadRange {
+        /// The start of the range.
+        base: u64,
+        /// Its length.
+        size: u64,
+    },
+    /// The host would not reserve the bytes.
+    #[error("cannot reserve {size} bytes: {source}")]
+    Reserve {
+        /// How many.
+        size: u64,
+        /// The system's reason.
+        source: std::io::Error,
+    },
+    /// Writing the range would exhaust the host's memory.
+    #[error("filling {0} bytes needs more memory than this machine can spare")]
+    TooLarge(u64),
+    /// The first address of a range that has no bytes.
+    #[error("nothing is mapped at {0:#x}")]
+    Unmapped(u64),
+}

@@ -1,0 +1,155 @@
+//! Branches, traps, messages and changes of mode.
+//!
+//! A step that leaves its straight line has the address to go on from in `imm[1]`.
+
+use std::sync::atomic::{Ordering, fence};
+
+use super::integer::choose;
+use crate::program::{Flow, Mode, Op};
+use crate::simd::Handler;
+use crate::wave::{Wave, slot};
+use crate::{Access, AccessKind, Kind};
+
+/// How far the clock advances between two readings: 10 microseconds of the 100 MHz counter.
+const CLOCK_STEP: u64 = 1000;
+
+/// Branches if the scalar pair is zero, or else if it is not.
+pub(crate) fn branch_if(zero: bool) -> Handler {
+    #[inline(always)]
+    fn decide(taken: bool) -> Flow {
+        if taken { Flow::Branch } else { Flow::Next }
+    }
+    match zero {
+        true => Handler::plain(|wave, op, _| decide(wave.scalars.pair(op.scalars[0]) == 0)),
+        false => Handler::plain(|wave, op, _| decide(wave.scalars.pair(op.scalars[0]) != 0)),
+    }
+}
+
+/// Jumps to the address in a scalar pair.
+pub(crate) const JUMP: Handler = Handler::plain(|wave, op, _| {
+    wave.position.pc = (wave.scalars.pair(op.scalars[0]) | op.imm[0]) & !3;
+    Flow::Jump
+});
+
+pub(crate) const END: Handler = Handler::plain(|_, _, _| Flow::End);
+
+pub(crate) const BARRIER: Handler = Handler::plain(|_, _, _| Flow::Barrier);
+
+/// Lets other waves run at the next backward branch.
+pub(crate) const SLEEP: Handler = Handler::plain(|wave, _, _| {
+    wave.fuel = 0;
+    Flow::Next
+});
+
+/// Cache control. x86 keeps every order that a GPU can ask for but that of a store before a load.
+pub(crate) const FENCE: Handler = Handler::plain(|_, _, _| {
+    fence(Ordering::SeqCst);
+    Flow::Next
+});
+
+pub(crate) const INTERRUPT: Handler = Handler::plain(|wave, _, cx| {
+    cx.host
+        .interrupt(cx.checker.memory, wave.scalars.get(slot::M0) & 0xff_ffff);
+    cx.checker.note_change();
+    Flow::Next
+});
+
+/// Each wave has its own clock, which keeps runs repeatable and ends every wait for a time.
+pub(crate) const READ_CLOCK: Handler = Handler::plain(|wave, op, _| {
+    wave.clock += CLOCK_STEP;
+    wave.scalars.set_pair(op.sdst, wave.clock);
+    Flow::Next
+});
+
+pub(crate) const TRAP: Handler =
+    Handler::plain(|wave, op, cx| cx.checker.stop(wave, op, Kind::Trap, None));
+
+pub(crate) const ILLEGAL: Handler =
+    Handler::plain(|wave, op, cx| cx.checker.stop(wave, op, Kind::IllegalInstruction, None));
+
+/// Stands where there is no code to fetch.
+pub(crate) const NO_CODE: Handler = Handler::plain(|wave, op, cx| {
+    let fetch = Access {
+        kind: AccessKind::Read,
+        address: op.pc,
+        size: 4,
+    };
+    cx.checker.stop(wave, op, Kind::Unmapped, Some(fetch))
+});
+
+/// Stands for an instruction that cannot be executed. The program works out why.
+pub(crate) const UNSUPPORTED: Handler = Handler::plain(|_, _, cx| cx.unsupported(""));
+
+/// Sets the bits `imm[0]` of the mode register from a scalar, which is already shifted.
+pub(crate) const SET_MODE: Handler = Handler::plain(|wave, op, _| {
+    let (mask, register) = (op.imm[0] as u32, &mut wave.position.mode.register);
+    *register = *register & !mask | wave.scalars.get(op.scalars[0]) & mask;
+    enter_mode(wave, op)
+});
+
+/// Takes the register index from M0, and turns indexing on if `imm[0]` says so.
+pub(crate) const SET_INDEXING: Handler = Handler::plain(|wave, op, _| {
+    let mode = &mut wave.position.mode;
+    mode.register |= op.imm[0] as u32;
+    mode.indexing = wave.scalars.get(slot::M0) as u16;
+    enter_mode(wave, op)
+});
+
+fn enter_mode(wave: &mut Wave, op: &Op) -> Flow {
+    let mode = &mut wave.position.mode;
+    if !mode.has(Mode::INDEX_VGPRS) {
+        // One translation serves whatever index was used last.
+        mode.indexing = 0;
+    }
+    wave.position.pc = op.imm[1];
+    Flow::Jump
+}
+
+fn source(wave: &Wave, op: &Op, index: usize) -> u32 {
+    wave.scalars.get(op.scalars[index]) | op.imm[index] as u32
+}
+
+/// All ones if the first source has the bit that the second numbers, else zero.
+pub(crate) const SPREAD_BIT: Handler = Handler::plain(|wave, op, _| {
+    let bit = source(wave, op, 0).wrapping_shr(source(wave, op, 1)) & 1;
+    wave.scalars.set(op.sdst, bit.wrapping_neg(), 0);
+    Flow::Next
+});
+
+/// Copies the bits of the first source that the second has to the destination.
+pub(crate) const MERGE_BITS: Handler = Handler::plain(|wave, op, _| {
+    let merged = choose(
+        source(wave, op, 1),
+        source(wave, op, 0),
+        wave.scalars.get(op.sdst),
+    );
+    wave.scalars.set(op.sdst, merged, 0);
+    Flow::Next
+});
+
+/// Moves `imm[1]` dwords from the register that is M0 after the source.
+pub(crate) const MOVE_FROM_INDEXED: Handler = Handler::plain(|wave, op, _| {
+    let from = indexed(wave, op, op.scalars[0]).unwrap_or(0);
+    move_dwords(wave, op, op.sdst, from)
+});
+
+/// Moves `imm[1]` dwords to the register that is M0 after the destination.
+pub(crate) const MOVE_TO_INDEXED: Handler = Handler::plain(|wave, op, _| {
+    let to = indexed(wave, op, op.sdst).unwrap_or(slot::DISCARD);
+    move_dwords(wave, op, to, op.scalars[0])
+});
+
+fn indexed(wave: &Wave, op: &Op, first: u8) -> Option<u8> {
+    let slot = u64::from(first) + u64::from(wave.scalars.get(slot::M0));
+    (slot + op.imm[1] <= slot::FLAT_SCRATCH.into()).then_some(slot as u8)
+}
+
+fn move_dwords(wave: &mut Wave, op: &Op, to: u8, from: u8) -> Flow {
+    let value = wave.scalars.pair(from) | op.imm[0];
+    for dword in 0..op.imm[1] as u8 {
+        let origin = wave.scalars.origin(from + dword);
+        wave.scalars
+            .set(to + dword, (value >> (32 * dword)) as u32, origin);
+    }
+    Flow::Next
+}

@@ -1,0 +1,50 @@
+//! What ALU instructions mean, by mnemonic, for every GPU family.
+//!
+//! A vector instruction is a [`Recipe`]: a function of one lane's values, and the formats that they
+//! have in registers. Modifiers, sub-dword operands and packing are separate [`steps`] that the
+//! lowering puts around it, so `v_pk_add_f16` runs the same addition as `v_add_f32`.
+
+mod compare;
+pub(crate) mod control;
+mod convert;
+pub(crate) mod cross_lane;
+mod divide;
+mod dot;
+mod float;
+mod integer;
+mod lanewise;
+pub(crate) mod matrix;
+mod minifloat;
+mod narrow;
+mod real;
+mod recipe;
+pub(crate) mod scalar;
+pub(crate) mod steps;
+mod transcendental;
+
+use wavetrap_isa::Target;
+
+pub(crate) use recipe::{Format, Recipe};
+
+use crate::program::Mode;
+
+/// The meaning of a vector ALU instruction that works lane by lane.
+pub(crate) fn recipe(mnemonic: &str, target: Target, mode: Mode) -> Option<Recipe> {
+    let name = mnemonic.strip_prefix("v_")?;
+    if name.starts_with("cmp") {
+        return compare::recipe(name);
+    }
+    full_width(name)
+        .or_else(|| narrow::recipe(name))
+        .or_else(|| convert::recipe(name))
+        .or_else(|| minifloat::recipe(name, target, mode))
+        .or_else(|| dot::recipe(name))
+}
+
+/// Arithmetic on 32-bit and 64-bit values, which the 16-bit forms are made from.
+fn full_width(name: &str) -> Option<Recipe> {
+    integer::recipe(name)
+        .or_else(|| float::recipe(name))
+        .or_else(|| divide::recipe(name))
+        .or_else(|| transcendental::recipe(name))
+}

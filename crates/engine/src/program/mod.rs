@@ -1,0 +1,229 @@
+//! A kernel's code, lowered to steps as it is first reached, and the loop that runs them.
+
+mod constants;
+mod mode;
+mod op;
+
+use rustc_hash::FxHashMap;
+use wavetrap_isa::{DecodeError, Instruction, Target, decode};
+
+pub(crate) use constants::Constants;
+pub(crate) use mode::{Mode, Position};
+pub(crate) use op::{Context, Flow, Gap, Op, UNLINKED};
+
+use crate::access::Checker;
+use crate::lower::{Builder, Effects, Layout, inspect};
+use crate::wave::{State, Wave};
+use crate::{AddressSpace, Host, Inexact, Protection, Unsupported};
+
+/// Lowering stops after this many instructions, so that little is wasted on what is never reached.
+const LOWER_AHEAD: usize = 256;
+
+/// More steps than any real kernel has: its code would be over 10 MiB.
+const MOST_STEPS: usize = 1 << 22;
+
+/// The steps of one kernel and of what it calls. Each thread has its own, so none needs a lock.
+pub(crate) struct Program {
+    layout: Layout,
+    ops: Vec<Op>,
+    /// The instruction that each step belongs to.
+    positions: Vec<Position>,
+    entries: FxHashMap<Position, u32>,
+    constants: Constants,
+    /// Over all that has been lowered.
+    pub inexact: Inexact,
+}
+
+/// What a wave runs against.
+pub(crate) struct Surroundings<'a, 'memory> {
+    pub lds: &'a mut [u8],
+    pub checker: &'a mut Checker<'memory>,
+    pub host: &'a dyn Host,
+    /// Counts the instructions issued.
+    pub issued: &'a mut u64,
+}
+
+impl Program {
+    pub fn new(layout: Layout) -> Self {
+        Self {
+            layout,
+            ops: Vec::new(),
+            positions: Vec::new(),
+            entries: FxHashMap::default(),
+            constants: Constants::default(),
+            inexact: Inexact::default(),
+        }
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub fn steps(&self) -> usize {
+        self.ops.len()
+    }
+
+    /// Runs a wave until it ends, waits or has no fuel left, telling `trace` each step's index.
+    #[inline(always)]
+    pub fn run(
+        &mut self,
+        wave: &mut Wave,
+        around: &mut Surroundings,
+        mut trace: impl FnMut(usize),
+    ) -> Result<(), Unsupported> {
+        let memory = around.checker.memory;
+        let mut index = self.enter(wave.position, memory)?;
+        loop {
+            let (flow, gap) = self.run_linked(&mut index, wave, around, &mut trace);
+            let here = self.positions[index];
+            match flow {
+                Flow::Next => wave.position = here,
+                Flow::Branch => {
+                    let pc = self.ops[index].imm[1];
+                    self.ops[index].target = self.enter(Position { pc, ..here }, memory)? as u32;
+                    // Taking the branch again is harmless, and keeps fuel in one place.
+                    continue;
+                }
+                Flow::Jump => {
+                    wave.fuel = wave.fuel.saturating_sub(1);
+                    if wave.fuel > 0 {
+                        index = self.enter(wave.position, memory)?;
+                        continue;
+                    }
+                }
+                Flow::Barrier => {
+                    wave.position = self.positions[index + 1];
+                    wave.state = State::AtBarrier;
+                }
+                Flow::End => wave.state = State::Ended,
+                Flow::Fault => wave.state = State::Faulted,
+                Flow::Unsupported => return Err(self.unsupported(here, gap, memory)),
+            }
+            return Ok(());
+        }
+    }
+
+    /// The interpreter proper. It stops at the step that needs [`Self::run`], or with
+    /// [`Flow::Next`] at the step to go on from when fuel has run out.
+    #[inline(always)]
+    fn run_linked(
+        &self,
+        index: &mut usize,
+        wave: &mut Wave,
+        around: &mut Surroundings,
+        trace: &mut impl FnMut(usize),
+    ) -> (Flow, Gap) {
+        let mut cx = Context {
+            constants: self.constants.rows(),
+            lds: around.lds,
+            checker: around.checker,
+            host: around.host,
+            gap: Gap::default(),
+        };
+        let (ops, mut at, mut issued) = (self.ops.as_slice(), *index, 0);
+        let flow = loop {
+            let op = &ops[at];
+            trace(at);
+            issued += u64::from(op.issues);
+            match op.routine.call(wave, op, &mut cx) {
+                Flow::Next => at += 1,
+                Flow::Branch if op.target != UNLINKED => {
+                    // Every loop has an edge that does not go forward.
+                    let goes_back = op.target as usize <= at;
+                    at = op.target as usize;
+                    wave.fuel = wave.fuel.saturating_sub(goes_back.into());
+                    if goes_back && wave.fuel == 0 {
+                        break Flow::Next;
+                    }
+                }
+                Flow::Branch => {
+                    issued -= u64::from(op.issues);
+                    break Flow::Branch;
+                }
+                other => break other,
+            }
+        };
+        *index = at;
+        *around.issued += issued;
+        (flow, cx.gap)
+    }
+
+    #[inline]
+    fn enter(&mut self, position: Position, memory: &AddressSpace) -> Result<usize, Unsupported> {
+        match self.entries.get(&position) {
+            Some(&index) => Ok(index as usize),
+            None if self.ops.len() < MOST_STEPS => Ok(self.lower_from(position, memory)),
+            None => Err(self.unsupported(position, Gap("the kernel is too large"), memory)),
+        }
+    }
+
+    /// Lowers straight-line code, and returns the index of its first step.
+    #[cold]
+    fn lower_from(&mut self, mut position: Position, memory: &AddressSpace) -> usize {
+        let first = self.ops.len();
+        let mut stepless = 0;
+        for count in 0.. {
+            let start = self.ops.len();
+            let mut builder =
+                Builder::new(&self.layout, position, &mut self.ops, &mut self.constants);
+            let next = if count == LOWER_AHEAD || self.entries.contains_key(&position) {
+                builder.continue_elsewhere();
+                None
+            } else {
+                self.entries.insert(position, start as u32);
+                stepless += 1;
+                builder.lower(fetch(self.layout.target, position.pc, memory))
+            };
+            self.inexact |= builder.inexact;
+            self.positions.resize(self.ops.len(), position);
+            if let Some(op) = self.ops.get_mut(start) {
+                op.issues = std::mem::take(&mut stepless);
+            }
+            let Some(next) = next else { break };
+            position.pc = next;
+        }
+        first
+    }
+
+    /// What the instruction that starts at a step reads and writes; nothing for its later steps.
+    pub fn effects(&self, step: usize, memory: &AddressSpace) -> Effects {
+        let position = self.positions[step];
+        if self.entries.get(&position) != Some(&(step as u32)) {
+            return Effects::default();
+        }
+        inspect(
+            &self.layout,
+            position,
+            fetch(self.layout.target, position.pc, memory),
+        )
+        .0
+    }
+
+    #[cold]
+    fn unsupported(&self, at: Position, met: Gap, memory: &AddressSpace) -> Unsupported {
+        let target = self.layout.target;
+        let decoded = fetch(target, at.pc, memory);
+        let Gap(why) = inspect(&self.layout, at, decoded).1.unwrap_or(met);
+        let text = match decoded {
+            Ok(instruction) => instruction.display(target).to_string(),
+            Err(DecodeError::Unsupported(encoding)) => encoding.to_string(),
+            Err(error) => error.to_string(),
+        };
+        let what = match why {
+            "" => text,
+            why => format!("{text} ({why})"),
+        };
+        Unsupported { pc: at.pc, what }
+    }
+}
+
+fn fetch(target: Target, pc: u64, memory: &AddressSpace) -> Result<Instruction, DecodeError> {
+    let mapped = memory.bytes_from(pc);
+    let (bytes, _) = mapped
+        .filter(|(_, protection)| *protection != Protection::NoAccess)
+        .ok_or(DecodeError::Truncated)?;
+    let mut longest = [0; 16];
+    let code = &mut longest[..bytes.len().min(16)];
+    bytes.slice(0, code.len()).read(code);
+    decode(target, code)
+}

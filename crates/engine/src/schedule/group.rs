@@ -1,0 +1,70 @@
+//! One work-group: its waves, their LDS and their barrier.
+
+use crate::Unsupported;
+use crate::launch::{GroupPlace, Launch};
+use crate::wave::{State, Wave};
+
+#[derive(Clone, Default)]
+pub(crate) struct Group {
+    pub place: GroupPlace,
+    pub waves: Vec<Wave>,
+    pub lds: Vec<u8>,
+}
+
+/// How a group stands after each of its waves has had a turn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Turn {
+    /// All were at the barrier, and may go on.
+    Released,
+    OutOfFuel,
+    Ended,
+    /// A wave faulted, and the others have ended or wait for it at a barrier.
+    Faulted,
+}
+
+impl Group {
+    /// Becomes the group with this number, reusing its memory.
+    pub fn start(&mut self, launch: &Launch, number: u64) {
+        self.place = launch.group(number);
+        self.lds.clear();
+        self.lds.resize(launch.allocated_lds_bytes, 0);
+        self.waves.resize_with(self.place.waves(), Wave::default);
+        for (index, wave) in self.waves.iter_mut().enumerate() {
+            launch.start_wave(wave, &self.place, index);
+        }
+    }
+
+    pub(super) fn refuel(&mut self, fuel: u32) {
+        self.waves.iter_mut().for_each(|wave| wave.fuel = fuel);
+    }
+
+    /// Gives each ready wave to `run`, then opens the barrier if all that are left wait at it.
+    #[inline(always)]
+    pub(super) fn take_turns(
+        &mut self,
+        mut run: impl FnMut(&mut Wave, &mut [u8]) -> Result<(), Unsupported>,
+    ) -> Result<Turn, Unsupported> {
+        for wave in self
+            .waves
+            .iter_mut()
+            .filter(|wave| wave.state == State::Ready)
+        {
+            run(wave, &mut self.lds)?;
+        }
+        let any = |state| self.waves.iter().any(|wave| wave.state == state);
+        Ok(if any(State::Ready) {
+            Turn::OutOfFuel
+        } else if any(State::Faulted) {
+            Turn::Faulted
+        } else if any(State::AtBarrier) {
+            let waiting = self
+                .waves
+                .iter_mut()
+                .filter(|wave| wave.state == State::AtBarrier);
+            waiting.for_each(|wave| wave.state = State::Ready);
+            Turn::Released
+        } else {
+            Turn::Ended
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! Row primitives in AVX2.
+
+use std::arch::x86_64::*;
+
+use bytemuck::{cast, cast_ref};
+
+use super::{Body, Vectors};
+use crate::program::{Context, Flow, Op};
+use crate::wave::{LANES, Row, Wave};
+
+type Chunks = [__m256i; LANES / 8];
+
+pub(super) fn is_available() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("f16c")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("lzcnt")
+        && is_x86_feature_detected!("popcnt")
+}
+
+#[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+pub(super) fn run<B: Body>(wave: &mut Wave, op: &Op, cx: &mut Context) -> Flow {
+    B::run(Avx2, wave, op, cx)
+}
+
+#[inline(never)]
+#[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+fn outlined<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+/// Made only by [`run`], which runs only on a processor that has the instructions.
+#[derive(Clone, Copy)]
+struct Avx2;
+
+impl Vectors for Avx2 {
+    #[inline(always)]
+    fn select(self, mask: u64, set: &Row, clear: &Row) -> Row {
+        let (set, mut out): (&Chunks, Chunks) = (cast_ref(set), cast(*clear));
+        for (chunk, out) in out.iter_mut().enumerate() {
+            let half = (mask >> (chunk / 4 * 32)) as i32;
+            let top = 31 - chunk as i32 % 4 * 8;
+            let to_sign_bit = [0, 1, 2, 3, 4, 5, 6, 7].map(|lane| top - lane);
+            // SAFETY: `self` proves the instructions.
+            unsafe {
+                let signs = _mm256_sllv_epi32(_mm256_set1_epi32(half), cast(to_sign_bit));
+                *out = cast(_mm256_blendv_ps(cast(*out), cast(set[chunk]), cast(signs)));
+            }
+        }
+        cast(out)
+    }
+
+    #[inline(always)]
+    fn sign_bits(self, row: &Row) -> u64 {
+        let mut mask = 0;
+        for (index, chunk) in cast_ref::<_, Chunks>(row).iter().enumerate() {
+            // SAFETY: `self` proves the instructions.
+            let bits = unsafe { _mm256_movemask_ps(cast(*chunk)) };
+            mask |= (bits as u64) << (8 * index);
+        }
+        mask
+    }
+
+    #[inline(always)]
+    fn bounds(self, row: &Row) -> (u32, u32) {
+        let chunks: &Chunks = cast_ref(row);
+        let (mut least, mut most) = (chunks[0], chunks[0]);
+        // SAFETY: `self` proves the instructions.
+        unsafe {
+            for &chunk in &chunks[1..] {
+                least = _mm256_min_epu32(least, chunk);
+                most = _mm256_max_epu32(most, chunk);
+            }
+            // The least complement is the greatest value, so one reduction finds both.
+            let most = _mm256_xor_si256(most, _mm256_set1_epi32(-1));
+            let both = _mm256_min_epu32(
+                _mm256_permute2x128_si256::<0x20>(least, most),
+                _mm256_permute2x128_si256::<0x31>(least, most),
+            );
+            let both = _mm256_min_epu32(both, _mm256_shuffle_epi32::<0b01_00_11_10>(both));
+            let both = _mm256_min_epu32(both, _mm256_shuffle_epi32::<0b10_11_00_01>(both));
+            let both: [u32; 8] = cast(both);
+            (both[0], !both[4])
+        }
+    }
+
+    #[inline(always)]
+    fn widen_halves(self, row: &Row, shift: u32) -> Row {
+        let mut chunks: Chunks = cast(*row);
+        for chunk in &mut chunks {
+            // SAFETY: `self` proves the instructions.
+            unsafe {
+                let shifted = _mm256_srlv_epi32(*chunk, _mm256_set1_epi32(shift as i32));
+                let halves = _mm256_and_si256(shifted, _mm256_set1_epi32(0xffff));
+                let [low, high]: [__m128i; 2] = cast(halves);
+                *chunk = cast(_mm256_cvtph_ps(_mm_packus_epi32(low, high)));
+            }
+        }
+        cast(chunks)
+    }
+
+    #[inline(always)]
+    fn narrow_to_halves(self, row: &Row) -> Row {
+        let mut chunks: Chunks = cast(*row);
+        for chunk in &mut chunks {
+            // SAFETY: `self` proves the instructions.
+            unsafe {
+                let halves = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(*chunk));
+                *chunk = _mm256_cvtepu16_epi32(halves);
+            }
+        }
+        cast(chunks)
+    }
+
+    #[inline(always)]
+    fn outlined<R>(self, body: impl FnOnce() -> R) -> R {
+        // SAFETY: `self` proves the instructions.
+        unsafe { outlined(body) }
+    }
+}

@@ -1,0 +1,134 @@
+//! Running a wave's lanes on the host's vector unit.
+//!
+//! An operation is written once, as a plain loop over lanes, and compiled once for each host
+//! instruction set. The few things that a compiler does not vectorise well, mostly turning masks
+//! into lanes and back, are the methods of [`Vectors`]. Every path gives the same bits.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod portable;
+
+use crate::program::{Context, Flow, Op};
+use crate::wave::{Row, Wave};
+
+/// The host instructions that lanes run on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Simd {
+    /// Those that every processor has.
+    Portable,
+    /// AVX2, FMA and F16C. A processor that lacks them runs the portable code.
+    Avx2,
+}
+
+impl Simd {
+    /// The best that this processor has.
+    pub fn detect() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if avx2::is_available() {
+            return Self::Avx2;
+        }
+        Self::Portable
+    }
+}
+
+/// Whole-row primitives. A value of the type proves that the processor has them.
+pub(crate) trait Vectors: Copy {
+    /// Lanes of `set` where `mask` has a bit, and of `clear` elsewhere.
+    fn select(self, mask: u64, set: &Row, clear: &Row) -> Row;
+
+    /// The top bit of each lane.
+    fn sign_bits(self, row: &Row) -> u64;
+
+    /// The least and the greatest lane.
+    fn bounds(self, row: &Row) -> (u32, u32);
+
+    /// Converts the f16 at bit `shift` of each lane to f32.
+    fn widen_halves(self, row: &Row, shift: u32) -> Row;
+
+    /// Rounds each f32 to the nearest f16, in the low half of its lane.
+    fn narrow_to_halves(self, row: &Row) -> Row;
+
+    /// Runs `body` as a function of its own, so that its callers share one copy.
+    fn outlined<R>(self, body: impl FnOnce() -> R) -> R;
+
+    /// The lanes for which `test` holds.
+    #[inline(always)]
+    fn lanes_where(self, test: impl Fn(usize) -> bool) -> u64 {
+        self.sign_bits(&Row::from_fn(
+            #[inline(always)]
+            |lane| u32::from(test(lane)).wrapping_neg(),
+        ))
+    }
+}
+
+/// The code of an operation, for any [`Vectors`]. See [`handler!`].
+pub(crate) trait Body {
+    fn run<V: Vectors>(vectors: V, wave: &mut Wave, op: &Op, cx: &mut Context) -> Flow;
+}
+
+type Entry = unsafe fn(&mut Wave, &Op, &mut Context) -> Flow;
+
+/// An operation, compiled for each instruction set.
+#[derive(Clone, Copy)]
+pub(crate) struct Handler {
+    portable: Entry,
+    avx2: Entry,
+}
+
+impl Handler {
+    pub const fn of<B: Body>() -> Self {
+        Self {
+            portable: portable::run::<B>,
+            #[cfg(target_arch = "x86_64")]
+            avx2: avx2::run::<B>,
+            #[cfg(not(target_arch = "x86_64"))]
+            avx2: portable::run::<B>,
+        }
+    }
+
+    /// An operation that has no use for vectors.
+    pub const fn plain(run: fn(&mut Wave, &Op, &mut Context) -> Flow) -> Self {
+        Self {
+            portable: run,
+            avx2: run,
+        }
+    }
+
+    pub fn pick(self, simd: Simd) -> Routine {
+        let has_avx2 = simd == Simd::Avx2 && Simd::detect() == Simd::Avx2;
+        Routine(if has_avx2 { self.avx2 } else { self.portable })
+    }
+}
+
+/// The form of a [`Handler`] that this processor can run.
+#[derive(Clone, Copy)]
+pub(crate) struct Routine(Entry);
+
+impl Routine {
+    #[inline(always)]
+    pub fn call(self, wave: &mut Wave, op: &Op, cx: &mut Context) -> Flow {
+        // SAFETY: `Handler::pick` checked that the processor has the entry's instructions.
+        unsafe { self.0(wave, op, cx) }
+    }
+}
+
+/// Makes a [`Handler`] of `|vectors, wave, op, cx| -> Flow`. All that it calls on its hot path must
+/// be `#[inline(always)]`, or that part is compiled for the portable instruction set only.
+macro_rules! handler {
+    (|$vectors:pat_param, $wave:pat_param, $op:pat_param, $cx:pat_param| $body:expr) => {{
+        struct Operation;
+        impl $crate::simd::Body for Operation {
+            #[inline(always)]
+            fn run<V: $crate::simd::Vectors>(
+                $vectors: V,
+                $wave: &mut $crate::wave::Wave,
+                $op: &$crate::program::Op,
+                $cx: &mut $crate::program::Context,
+            ) -> $crate::program::Flow {
+                $body
+            }
+        }
+        $crate::simd::Handler::of::<Operation>()
+    }};
+}
+pub(crate) use handler;

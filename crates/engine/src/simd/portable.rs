@@ -1,0 +1,48 @@
+//! Row primitives in plain Rust: the fallback, and the oracle for the other paths.
+
+use half::f16;
+
+use super::{Body, Vectors};
+use crate::program::{Context, Flow, Op};
+use crate::wave::{Row, Wave};
+
+pub(super) fn run<B: Body>(wave: &mut Wave, op: &Op, cx: &mut Context) -> Flow {
+    B::run(Portable, wave, op, cx)
+}
+
+#[derive(Clone, Copy)]
+struct Portable;
+
+impl Vectors for Portable {
+    fn select(self, mask: u64, set: &Row, clear: &Row) -> Row {
+        Row::from_fn(|lane| [clear, set][(mask >> lane & 1) as usize][lane])
+    }
+
+    fn sign_bits(self, row: &Row) -> u64 {
+        let bits = row.iter().rev().map(|lane| u64::from(lane >> 31));
+        bits.fold(0, |mask, bit| mask << 1 | bit)
+    }
+
+    fn bounds(self, row: &Row) -> (u32, u32) {
+        row.iter().fold((u32::MAX, 0), |(least, most), &lane| {
+            (least.min(lane), most.max(lane))
+        })
+    }
+
+    #[inline(never)]
+    fn widen_halves(self, row: &Row, shift: u32) -> Row {
+        let half = |lane: usize| f16::from_bits((row[lane] >> shift) as u16);
+        Row::from_fn(|lane| half(lane).to_f32_const().to_bits())
+    }
+
+    #[inline(never)]
+    fn narrow_to_halves(self, row: &Row) -> Row {
+        let half = |lane: usize| f16::from_f32_const(f32::from_bits(row[lane]));
+        Row::from_fn(|lane| half(lane).to_bits().into())
+    }
+
+    #[inline(never)]
+    fn outlined<R>(self, body: impl FnOnce() -> R) -> R {
+        body()
+    }
+}

@@ -1,0 +1,196 @@
+//! The state of one wave.
+
+mod origins;
+mod row;
+
+pub(crate) use origins::{Follow, Origins};
+pub(crate) use row::{ALL_LANES, LANES, Row, active_lanes};
+
+use crate::access::Transfer;
+use crate::program::Position;
+use crate::simd::Vectors;
+
+/// The index of a vector register, a temporary, or a constant of the program.
+pub(crate) type RowId = u16;
+
+/// The rows before `v0`, which hold the steps of one instruction.
+pub(crate) const TEMPORARY_ROWS: RowId = 32;
+
+/// The id of a program's first constant.
+pub(crate) const FIRST_CONSTANT: RowId = 1024;
+
+/// The backward branches that a read which may be a poll counts as.
+const POLL_FUEL: u32 = 256;
+
+/// Places in the scalar file. Those below 128 are numbered as gfx9 encodes them.
+pub(crate) mod slot {
+    pub const FLAT_SCRATCH: u8 = 102;
+    pub const XNACK_MASK: u8 = 104;
+    pub const VCC: u8 = 106;
+    pub const TTMP: u8 = 108;
+    pub const M0: u8 = 124;
+    pub const EXEC: u8 = 126;
+    /// 0 or 1, before a dword that stays 0.
+    pub const SCC: u8 = 128;
+    /// A pair that stays 0.
+    pub const ZERO: u8 = 130;
+    /// A pair that stays all ones.
+    pub const ONES: u8 = 132;
+    /// A pair that one step of an instruction leaves for the next.
+    pub const TEMPORARY: u8 = 134;
+    /// The lanes that the rest of an instruction writes, where they are not EXEC.
+    pub const LANE_MASK: u8 = 136;
+    /// A pair for results that nothing reads.
+    pub const DISCARD: u8 = 138;
+    /// How many slots are in use.
+    pub const COUNT: usize = 140;
+}
+
+/// The scalar registers, with the pointer that each one's value came from.
+#[derive(Clone)]
+pub(crate) struct Scalars {
+    /// One for every `u8`, so that indexing needs no check.
+    pub values: [u32; 256],
+    pub origins: [u64; 256],
+}
+
+impl Default for Scalars {
+    fn default() -> Self {
+        let mut scalars = Self {
+            values: [0; 256],
+            origins: [0; 256],
+        };
+        scalars.set_pair(slot::ONES, u64::MAX);
+        scalars
+    }
+}
+
+impl Scalars {
+    #[inline(always)]
+    pub fn get(&self, slot: u8) -> u32 {
+        self.values[usize::from(slot)]
+    }
+
+    #[inline(always)]
+    pub fn pair(&self, slot: u8) -> u64 {
+        u64::from(self.get(slot)) | u64::from(self.get(slot.wrapping_add(1))) << 32
+    }
+
+    #[inline(always)]
+    pub fn origin(&self, slot: u8) -> u64 {
+        self.origins[usize::from(slot)]
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, slot: u8, value: u32, origin: u64) {
+        self.values[usize::from(slot)] = value;
+        self.origins[usize::from(slot)] = origin;
+    }
+
+    #[inline(always)]
+    pub fn set_pair(&mut self, slot: u8, value: u64) {
+        self.set(slot, value as u32, 0);
+        self.set(slot.wrapping_add(1), (value >> 32) as u32, 0);
+    }
+
+    pub fn copy_from(&mut self, other: &Self) {
+        self.values[..slot::COUNT].copy_from_slice(&other.values[..slot::COUNT]);
+        self.origins[..slot::COUNT].copy_from_slice(&other.origins[..slot::COUNT]);
+    }
+}
+
+/// Rows of dwords, with the pointer that each one's value came from.
+#[derive(Clone, Default)]
+pub(crate) struct Rows {
+    pub values: Vec<Row>,
+    pub origins: Origins,
+}
+
+impl Rows {
+    /// Keeps the first `keep` rows, and adds zeroed ones up to `count`.
+    pub fn reset(&mut self, keep: usize, count: usize) {
+        self.values.resize(count, Row::ZERO);
+        bytemuck::fill_zeroes(&mut self.values[keep..]);
+        self.origins.reset(keep, count);
+    }
+
+    /// A register or temporary of this wave, or one of the program's `constants`.
+    #[inline(always)]
+    pub fn read<'a>(&'a self, id: RowId, constants: &'a [Row]) -> &'a Row {
+        match self.values.get(usize::from(id)) {
+            Some(row) => row,
+            None => &constants[usize::from(id.wrapping_sub(FIRST_CONSTANT))],
+        }
+    }
+
+    /// Writes the lanes in `mask`, and leaves their origins to the caller.
+    #[inline(always)]
+    pub fn blend(&mut self, vectors: impl Vectors, id: RowId, mask: u64, new: &Row) {
+        let row = &mut self.values[usize::from(id)];
+        if mask == ALL_LANES {
+            *row = *new;
+        } else {
+            *row = vectors.select(mask, new, row);
+        }
+    }
+
+    /// Writes values that are no pointers to the lanes in `mask`.
+    #[inline(always)]
+    pub fn write(&mut self, vectors: impl Vectors, id: RowId, mask: u64, new: &Row) {
+        self.blend(vectors, id, mask, new);
+        self.origins.clear(id, mask);
+    }
+
+    pub fn write_lane(&mut self, id: RowId, lane: usize, value: u32, origin: u64) {
+        self.values[usize::from(id)][lane] = value;
+        self.origins.set(id, 1 << lane, origin);
+    }
+}
+
+/// Why a wave is not running.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum State {
+    #[default]
+    Ready,
+    AtBarrier,
+    Ended,
+    /// Stopped for good, by a violation that hardware would have stopped at.
+    Faulted,
+}
+
+/// One wave: 64 work-items in lockstep.
+#[derive(Clone, Default)]
+pub(crate) struct Wave {
+    pub scalars: Scalars,
+    pub vectors: Rows,
+    /// Private memory, interleaved as on hardware: row n is dword n of every lane. It grows on use.
+    pub scratch: Rows,
+    /// Where it goes on, when it is parked or jumps to a computed address.
+    pub position: Position,
+    pub state: State,
+    /// Backward branches left before it must let other waves run.
+    pub fuel: u32,
+    /// Its place in the work-group.
+    pub index: u32,
+    pub clock: u64,
+}
+
+impl Wave {
+    #[inline(always)]
+    pub fn exec(&self) -> u64 {
+        self.scalars.pair(slot::EXEC)
+    }
+
+    /// The lowest active lane, or 0 if none is.
+    pub fn first_lane(&self) -> usize {
+        self.exec().trailing_zeros() as usize % LANES
+    }
+
+    /// A wave that may be waiting for another group gives up its turn early.
+    #[inline(always)]
+    pub fn spend_on(&mut self, transfer: Transfer) {
+        if transfer.may_poll {
+            self.fuel = self.fuel.saturating_sub(POLL_FUEL);
+        }
+    }
+}
