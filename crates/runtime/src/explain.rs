@@ -1,0 +1,109 @@
+//! Puts the engine's violations in a program's terms: lines, arguments and allocations.
+
+use wavetrap_codeobj::ArgumentKind;
+use wavetrap_engine::{self as engine, AccessKind, AddressSpace, Blame, Buffer};
+use wavetrap_finding::{
+    Access, Address, Allocation, Attribution, Kind, Offset, SourceLine, Violation,
+};
+
+use crate::addresses::NO_EVENT;
+use crate::{Kernel, Output};
+
+pub(crate) fn violation(
+    seen: &engine::Violation,
+    kernel: &Kernel,
+    arguments: &[u8],
+    output: &Output,
+    memory: &AddressSpace,
+) -> Violation {
+    let site = kernel.module.0.sites.at(seen.pc, memory);
+    // `__assert_fail` is never inlined, so its own line is of no use. Its message has the right one.
+    let is_assertion = seen.kind == engine::Kind::Trap && site.in_assert_handler;
+    let assertion = output.assertion.as_deref().filter(|_| is_assertion);
+    Violation {
+        kernel_name: Some(kernel.name().to_owned()),
+        count: seen.count,
+        access: seen.access.map(|access| access_kind(access.kind)),
+        size: seen.access.map(|access| access.size),
+        address: seen.access.map(|access| Address(access.address)),
+        pc: Some(Offset(seen.pc.wrapping_sub(kernel.entry()) as i64)),
+        instruction: site.instruction,
+        source: assertion.and_then(line_of_assertion).or(site.source),
+        workgroup: Some(seen.workgroup),
+        work_item: Some(seen.work_item),
+        allocation: seen.blame.map(|blame| allocation(blame.buffer)),
+        argument: seen
+            .blame
+            .and_then(|blame| argument(blame, kernel, arguments)),
+        attribution: seen.blame.map(|blame| match blame.pointer {
+            Some(_) => Attribution::Pointer,
+            None => Attribution::Nearest,
+        }),
+        would_fault: seen.would_fault,
+        ..Violation::new(kind(seen.kind))
+    }
+}
+
+fn kind(kind: engine::Kind) -> Kind {
+    match kind {
+        engine::Kind::OutOfBounds => Kind::OutOfBounds,
+        engine::Kind::UseAfterFree => Kind::UseAfterFree,
+        engine::Kind::Unmapped => Kind::Unmapped,
+        engine::Kind::ReadOnly => Kind::ReadOnly,
+        engine::Kind::LdsOutOfBounds => Kind::LdsOutOfBounds,
+        engine::Kind::ScratchOutOfBounds => Kind::ScratchOutOfBounds,
+        engine::Kind::Trap => Kind::Trap,
+        engine::Kind::IllegalInstruction => Kind::IllegalInstruction,
+        engine::Kind::Hang => Kind::Hang,
+    }
+}
+
+fn access_kind(kind: AccessKind) -> Access {
+    match kind {
+        AccessKind::Read => Access::Read,
+        AccessKind::Write => Access::Write,
+        AccessKind::Atomic => Access::Atomic,
+    }
+}
+
+fn allocation(buffer: Buffer) -> Allocation {
+    let event = |mark| Some(mark).filter(|mark| *mark != NO_EVENT);
+    Allocation {
+        base: Address(buffer.base),
+        size: buffer.size,
+        event_seq: event(buffer.created),
+        freed_event_seq: buffer.freed.and_then(event),
+    }
+}
+
+/// The argument that holds the followed pointer, or else one that points into the buffer. Declared
+/// pointers come before structures, whose bytes may only look like one.
+fn argument(blame: Blame, kernel: &Kernel, arguments: &[u8]) -> Option<u32> {
+    let candidates =
+        kernel
+            .metadata()
+            .explicit_arguments()
+            .zip(0..)
+            .flat_map(|(argument, index)| {
+                let bytes = &arguments[argument.offset as usize..][..argument.size as usize];
+                let is_declared = argument.kind == ArgumentKind::Pointer;
+                bytes.array_windows().filter_map(move |word| {
+                    let value = u64::from_le_bytes(*word);
+                    let is_followed = blame.pointer == Some(value);
+                    let is_inside = value.wrapping_sub(blame.buffer.base) < blame.buffer.size;
+                    (is_followed || is_inside).then_some((!is_followed, !is_declared, index))
+                })
+            });
+    candidates.min().map(|(.., index)| index)
+}
+
+/// The place in `file:line: function: Device-side assertion ...`. A path may hold colons.
+fn line_of_assertion(message: &str) -> Option<SourceLine> {
+    message.match_indices(": ").find_map(|(end, _)| {
+        let (file, line) = message[..end].rsplit_once(':')?;
+        Some(SourceLine {
+            file: file.to_owned(),
+            line: line.parse().ok()?,
+        })
+    })
+}

@@ -1,0 +1,220 @@
+//! One GPU's memory and engine, and the life of a launch.
+
+use std::ops::Range;
+
+use wavetrap_engine::{
+    AddressSpace, Engine, Execution, Inexact, Kind, Options, Report, Status, Unsupported,
+};
+use wavetrap_finding::Violation;
+
+use crate::addresses::{ABSENT, INTERNAL, PROGRAM, Region};
+use crate::host::{Link, Links, Output};
+use crate::kernarg::{Block, Pool};
+use crate::{Error, Kernel, Launch, Module, Variable, explain, loader};
+
+/// An address space, and an engine to run kernels over it.
+pub struct Gpu {
+    engine: Engine,
+    memory: AddressSpace,
+    program: Region,
+    internal: Region,
+    blocks: Pool,
+    links: Links,
+    launches: u64,
+}
+
+/// A launch that has been started and not finished. Any number may exist at once.
+#[must_use = "a launch does nothing until it is run, and keeps its memory until it is finished"]
+pub struct Running {
+    kernel: Kernel,
+    execution: Execution,
+    block: Block,
+    link: Option<Link>,
+    status: Status,
+}
+
+/// All that a launch did.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// How it ended. This can turn a fault that [`Gpu::run`] gave into [`Status::Unsupported`].
+    pub status: Status,
+    /// One for each (instruction, kind): those that would fault first, then writes, then reads.
+    /// `event_seq` is left for the caller to set.
+    pub violations: Vec<Violation>,
+    /// For each buffer, block or module read, the span from the first byte read to the last.
+    pub read: Vec<Range<u64>>,
+    /// The same for writes.
+    pub written: Vec<Range<u64>>,
+    /// Why results may differ from a GPU's.
+    pub inexact: Inexact,
+    /// What the kernel printed.
+    pub output: Output,
+    /// Instructions issued, summed over waves.
+    pub instructions: u64,
+}
+
+impl Gpu {
+    /// A GPU with no memory mapped.
+    pub fn new(options: Options) -> Self {
+        Self {
+            engine: Engine::new(options),
+            memory: AddressSpace::default(),
+            program: Region(PROGRAM),
+            internal: Region(INTERNAL),
+            blocks: Pool::default(),
+            links: Links::default(),
+            launches: 0,
+        }
+    }
+
+    /// Its memory, to read and write.
+    pub fn memory(&self) -> &AddressSpace {
+        &self.memory
+    }
+
+    /// Its memory, to allocate and free. Keep out of [`RESERVED`](crate::RESERVED).
+    pub fn memory_mut(&mut self) -> &mut AddressSpace {
+        &mut self.memory
+    }
+
+    /// Loads a bare code object. Each load has variables of its own.
+    pub fn load(&mut self, code_object: &[u8]) -> Result<Module, Error> {
+        loader::load(code_object, &mut self.memory, &mut self.program)
+    }
+
+    /// Frees a module's code and variables. `freed` is the mark that a later use of them reports.
+    pub fn unload(&mut self, module: &Module, freed: u64) {
+        self.memory.free(module.addresses().start, freed);
+        self.engine.forget_code();
+    }
+
+    /// Shows a variable at a second address too, as a buffer of its exact size. It stays there until
+    /// that address is freed.
+    pub fn alias(&mut self, variable: Variable, address: u64, created: u64) -> Result<(), Error> {
+        let backing = self.memory.backing_at(variable.address);
+        let (backing, offset) =
+            backing.ok_or_else(|| Error::Unloadable("it has been unloaded".into()))?;
+        self.memory.map(address, variable.size, &backing, offset)?;
+        Ok(self.memory.declare(address, variable.size, created)?)
+    }
+
+    /// Starts, runs and finishes a launch.
+    pub fn launch(&mut self, kernel: &Kernel, launch: &Launch<'_>) -> Result<Outcome, Error> {
+        let mut running = self.start(kernel, launch)?;
+        self.run(&mut running);
+        Ok(self.finish(running))
+    }
+
+    /// Sets a launch up. No instruction runs yet.
+    pub fn start(&mut self, kernel: &Kernel, launch: &Launch<'_>) -> Result<Running, Error> {
+        kernel.check_group(launch.group)?;
+        let kernarg_bytes = kernel.kernarg_bytes(launch.arguments.len())?;
+        let link = self.links.take(
+            kernel,
+            &mut self.memory,
+            &mut self.internal,
+            &mut self.program,
+        )?;
+        let mut block = self
+            .blocks
+            .take(kernarg_bytes, &mut self.memory, &mut self.internal)?;
+        let services = link.as_ref().map(Link::services).unwrap_or_default();
+        let execution = block
+            .describe(kernel, launch, services, self.launches, &self.memory)
+            .and_then(|dispatch| Ok(self.engine.start(&self.memory, &dispatch)?));
+        match execution {
+            Ok(execution) => {
+                self.launches += 1;
+                let kernel = kernel.clone();
+                Ok(Running {
+                    kernel,
+                    execution,
+                    block,
+                    link,
+                    status: Status::GaveUp,
+                })
+            }
+            Err(error) => {
+                self.release(kernel, &block, link, true);
+                Err(error)
+            }
+        }
+    }
+
+    /// Runs a launch as far as it goes. After [`Status::Blocked`] it can be run again, once something
+    /// else has written memory.
+    pub fn run(&self, running: &mut Running) -> Status {
+        running.status = match &running.link {
+            None => self.engine.run(&mut running.execution, &self.memory, &()),
+            Some(link) => {
+                let status = self.engine.run(&mut running.execution, &self.memory, link);
+                link.refused()
+                    .map_or(status, |what| unsupported(running.kernel.entry(), what))
+            }
+        };
+        running.status.clone()
+    }
+
+    /// Ends a launch, and explains what went wrong in it. A blocked launch has hung.
+    pub fn finish(&mut self, running: Running) -> Outcome {
+        let Running {
+            kernel,
+            execution,
+            block,
+            link,
+            mut status,
+        } = running;
+        let mut report = self.engine.finish(execution);
+        if link.as_ref().is_some_and(|link| link.refused().is_some()) {
+            report
+                .violations
+                .retain(|violation| violation.kind != Kind::Hang);
+        }
+        if let Some(pc) = take_uses_of_absent_memory(&mut report) {
+            status = unsupported(pc, "launching a kernel from the device".into());
+        }
+        let output = self.release(&kernel, &block, link, status == Status::Finished);
+        let explain = |violation| {
+            explain::violation(violation, &kernel, block.arguments(), &output, &self.memory)
+        };
+        let violations = report.violations.iter().map(explain).collect();
+        for spans in [&mut report.read, &mut report.written] {
+            spans.retain(|span| !INTERNAL.contains(&span.start));
+        }
+        Outcome {
+            status,
+            violations,
+            read: report.read,
+            written: report.written,
+            inexact: report.inexact,
+            output,
+            instructions: report.instructions,
+        }
+    }
+
+    fn release(
+        &mut self,
+        kernel: &Kernel,
+        block: &Block,
+        link: Option<Link>,
+        is_idle: bool,
+    ) -> Output {
+        self.blocks.give_back(block);
+        link.map(|link| self.links.give_back(link, kernel, is_idle, &self.memory))
+            .unwrap_or_default()
+    }
+}
+
+fn unsupported(pc: u64, what: String) -> Status {
+    Status::Unsupported(Unsupported { pc, what })
+}
+
+/// Removes the violations that are the runtime's doing, and gives the instruction of the first.
+fn take_uses_of_absent_memory(report: &mut Report) -> Option<u64> {
+    let uses = report.violations.extract_if(.., |violation| {
+        violation
+            .access
+            .is_some_and(|access| ABSENT.contains(&access.address))
+    });
+    uses.map(|violation| violation.pc).min()
+}
