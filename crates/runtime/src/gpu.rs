@@ -94,8 +94,8 @@ impl Gpu {
         let backing = self.memory.backing_at(variable.address);
         let (backing, offset) =
             backing.ok_or_else(|| Error::Unloadable("it has been unloaded".into()))?;
-        self.memory.map(address, variable.size, &backing, offset)?;
-        Ok(self.memory.declare(address, variable.size, created)?)
+        self.memory.declare(address, variable.size, created)?;
+        Ok(self.memory.map(address, variable.size, &backing, offset)?)
     }
 
     /// Starts, runs and finishes a launch.

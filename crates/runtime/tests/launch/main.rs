@@ -1,0 +1,7 @@
+//! Runs HIP kernels, compiled for every target, code-object version and level of optimisation.
+
+mod faults;
+mod loading;
+mod printing;
+mod services;
+mod support;
