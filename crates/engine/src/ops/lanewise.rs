@@ -216,7 +216,7 @@ macro_rules! lanewise {
     };
     ($follow:ident $(($($source:literal),+))?; |$($name:ident: $type:ty),+| $body:expr) => {
         lanewise!(@pad $crate::wave::Follow::$follow $(($($source),+))?, $body,
-            $([$name: $type])+ [_a: ()] [_b: ()] [_c: ()])
+            $([$name: $type])+ [_: ()] [_: ()] [_: ()])
     };
     (@pad $follow:expr, $body:expr, [$($a:tt)+] [$($b:tt)+] [$($c:tt)+] [$($d:tt)+] $($unused:tt)*) => {{
         #[inline(always)]

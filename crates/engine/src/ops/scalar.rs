@@ -75,7 +75,7 @@ macro_rules! scalar {
         scalar!(Nothing; |$($name: $type),+| $body)
     };
     ($follow:ident $(($($source:literal),+))?; |$($name:ident: $type:ty),+| $body:expr) => {
-        scalar!(@pad Follow::$follow $(($($source),+))?, $body, $([$name: $type])+ [_a: ()] [_b: ()])
+        scalar!(@pad Follow::$follow $(($($source),+))?, $body, $([$name: $type])+ [_: ()] [_: ()])
     };
     (@pad $follow:expr, $body:expr, [$($a:tt)+] [$($b:tt)+] [$($c:tt)+] $($unused:tt)*) => {{
         #[inline(always)]
