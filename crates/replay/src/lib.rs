@@ -1,10 +1,91 @@
 //! Replays the HIP calls of a recording.
 //!
-//! The entry point takes one opened process of an archive:
-//! `replay(&archive, &Options, &mut dyn FnMut(&Progress)) -> Result<Report, Error>`.
+//! | Layer | Modules | Job |
+//! |---|---|---|
+//! | Passes | `survey`, `readings` | Read the recording through once; replay again where a grid has two readings |
+//! | Host | `session`, `calls`, `streams`, `graph`, `code` | Turn each call into `work`, in HIP's order |
+//! | Order | `queue` | Run work when what it waits for is done; park what is blocked |
+//! | Device | `machine`, `device` | Do the work, and judge what comes of it |
+//! | Evidence | `knowledge`, `tolerance`, `journal` | Which bytes can be trusted, and what was found |
+//!
+//! ```
+//! use wavetrap_replay::{Options, replay};
+//!
+//! let archive = wavetrap_hrr::Archive::open("../../testdata/archives/vector_add.hrr")?;
+//! let report = replay(&archive.processes[0], &Options::default(), &mut |_| {})?;
+//! assert_eq!(report.comparisons.exact, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod calls;
+mod code;
+mod device;
+mod graph;
+mod journal;
+mod knowledge;
+mod machine;
 mod options;
+mod queue;
+mod readings;
+mod regions;
 mod report;
+mod session;
+mod streams;
+mod survey;
+mod tolerance;
+mod work;
+
+use std::path::PathBuf;
+
+use wavetrap_hrr::Process;
 
 pub use options::{Checks, Options, Progress, Replacement, Tolerance};
 pub use report::*;
+
+use code::Library;
+use session::Session;
+use survey::Survey;
+
+/// Why a replay could not start. Whatever goes wrong later is in the [`Report`].
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The events cannot be read.
+    #[error(transparent)]
+    Archive(#[from] wavetrap_hrr::Error),
+    /// A [`Replacement`] cannot be used.
+    #[error("cannot replace {kernel} from {}: {cause}", file.display())]
+    Replacement {
+        /// The kernel to replace.
+        kernel: String,
+        /// The file to take it from.
+        file: PathBuf,
+        /// What is wrong.
+        cause: String,
+    },
+}
+
+/// Replays the recording of one process on the CPU.
+pub fn replay(
+    process: &Process,
+    options: &Options,
+    progress: &mut dyn FnMut(&Progress<'_>),
+) -> Result<Report, Error> {
+    let survey = Survey::of(process)?;
+    let mut library = Library::new(process, options, &survey)?;
+    let regions = process.regions();
+    let mut report = readings::settle(survey.last_wait, |readings| {
+        let inputs = session::Inputs {
+            process,
+            options,
+            survey: &survey,
+            regions: &regions.changes,
+        };
+        Session::new(inputs, &mut library, readings, progress).run()
+    })?;
+    report.architecture = library.architecture();
+    report.notes.extend(library.note());
+    report.notes.extend(regions::notes(&regions, &survey));
+    report.totals = survey.totals;
+    report.error_traces = survey.error_traces;
+    Ok(report)
+}

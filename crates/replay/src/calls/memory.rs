@@ -1,0 +1,188 @@
+//! Calls that make, share and free memory.
+
+use super::{Handled, Record};
+use crate::GapKind;
+use crate::device::Protection;
+use crate::journal::Problem;
+use crate::knowledge::{Cause, span};
+use crate::machine::Kind;
+use crate::session::Session;
+use crate::work::Work;
+
+/// What ROCm rounds a row up to, which the record leaves out, and the most that any device does.
+const PITCH_BYTES: [u64; 2] = [256, 512];
+/// `hipMemLocationTypeDevice`.
+const DEVICE_LOCATION: u32 = 1;
+
+fn allocate_as(kind: Kind, session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let range = span(record.get("ptr|dev_ptr")?, record.get("size|sizeBytes")?);
+    let device = session.thread(record.call).device;
+    session.machine.allocate(range, kind, device, record.call);
+    Ok(())
+}
+
+pub(super) fn allocate(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    allocate_as(Kind::Device, session, record)
+}
+
+/// Signal memory is for `hipStreamWaitValue64`, and the host may write it.
+pub(super) fn allocate_with_flags(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    const SIGNAL_MEMORY: u64 = 2;
+    match record.get("flags")? {
+        SIGNAL_MEMORY => allocate_as(Kind::HostVisible, session, record),
+        _ => allocate_as(Kind::Device, session, record),
+    }
+}
+
+pub(super) fn allocate_shared(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    allocate_as(Kind::HostVisible, session, record)
+}
+
+pub(super) fn reserve(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    allocate_as(Kind::Reservation, session, record)
+}
+
+pub(super) fn allocate_pitched(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let (width, height) = (record.get("width|widthInBytes")?, record.get("height")?);
+    let [size, most] = PITCH_BYTES.map(|unit| {
+        width
+            .div_ceil(unit)
+            .saturating_mul(unit)
+            .saturating_mul(height)
+    });
+    let range = span(record.get("ptr|dptr")?, size);
+    let device = session.thread(record.call).device;
+    session
+        .machine
+        .allocate(range, Kind::Pitched { most }, device, record.call);
+    Ok(())
+}
+
+pub(super) fn allocate_in_order(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let (base, size) = (record.get("dev_ptr")?, record.get("size")?);
+    session.submit(record, Work::Allocate { base, size })
+}
+
+pub(super) fn allocate_unrecorded(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let problem = Problem::gap(GapKind::LostData, "the recording does not hold the address");
+    session.machine.journal.problem(record.call, None, problem);
+    session
+        .machine
+        .hide_memory(Cause::UnrecordedMemory.at(record.call));
+    Ok(())
+}
+
+/// HIP lets the device finish before it frees.
+pub(super) fn free(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let base = record.get("ptr|devPtr|hostPtr")?;
+    if session.machine.allocation_at(base).is_some() {
+        let device = session.thread(record.call).device;
+        session.drain(Some(device));
+        session.machine.free(base, record.call);
+    }
+    Ok(())
+}
+
+pub(super) fn free_in_order(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let base = record.get("dev_ptr")?;
+    session.submit(record, Work::Free { base })
+}
+
+pub(super) fn register(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let range = span(record.get("hostPtr")?, record.get("sizeBytes")?);
+    let machine = &mut session.machine;
+    if machine.allocate(range.clone(), Kind::HostVisible, 0, record.call)
+        && let Some(contents) = record.event.hash("blob_hash")
+    {
+        machine.initialize(&range, contents, record.call);
+    }
+    Ok(())
+}
+
+pub(super) fn alias(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let (alias, host) = (record.get("devPtr")?, record.get("hstPtr")?);
+    session.machine.alias_allocation(alias, host, record.call)
+}
+
+pub(super) fn export(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    session
+        .machine
+        .export(record.get("devPtr|dev_ptr|dptr")?, record.call);
+    Ok(())
+}
+
+pub(super) fn import(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    session
+        .machine
+        .import(record.get("devPtr|dev_ptr")?, record.call);
+    Ok(())
+}
+
+pub(super) fn create_handle(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    session
+        .machine
+        .create_memory(record.get("handle")?, record.get("size")?)
+}
+
+pub(super) fn import_handle(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    session
+        .machine
+        .import_memory(record.get("handle")?, record.call);
+    Ok(())
+}
+
+pub(super) fn export_handle(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    session
+        .machine
+        .export_memory(record.get("handle")?, record.call);
+    Ok(())
+}
+
+pub(super) fn retain_handle(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    session
+        .machine
+        .retain_memory(record.get("handle")?, record.get("addr")?)
+}
+
+pub(super) fn release_handle(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    session.machine.release_memory(record.get("handle")?);
+    Ok(())
+}
+
+pub(super) fn map(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let range = span(record.get("ptr")?, record.get("size")?);
+    session
+        .machine
+        .map(range, record.get("handle")?, record.get("offset")?)
+}
+
+pub(super) fn unmap(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let device = session.thread(record.call).device;
+    session.drain(Some(device));
+    let range = span(record.get("ptr")?, record.get("size")?);
+    session.machine.unmap(range, record.call)
+}
+
+/// Only the first descriptor is recorded. The others are taken to grant everything.
+pub(super) fn set_access(session: &mut Session<'_, '_>, record: &Record<'_>) -> Handled {
+    let range = span(record.get("ptr")?, record.get("size")?);
+    let only = record
+        .pointee("access_desc")
+        .filter(|_| record.find("count") == Some(1));
+    let Some(descriptor) = only else {
+        return session
+            .machine
+            .set_access(range, u64::MAX, Protection::ReadWrite);
+    };
+    if descriptor.u32(0) != DEVICE_LOCATION {
+        session.machine.export(range.start, record.call);
+    }
+    let rights = match descriptor.u32(8) {
+        0 => Protection::NoAccess,
+        1 => Protection::ReadOnly,
+        _ => Protection::ReadWrite,
+    };
+    session
+        .machine
+        .set_access(range, 1 << descriptor.u32(4).min(63), rights)
+}

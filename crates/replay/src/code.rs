@@ -1,0 +1,362 @@
+//! The recorded code: which file holds a kernel or a variable, for which processor.
+//!
+//! A framework registers thousands of fat binaries and launches from a few dozen. They are searched
+//! in batches, only as far as it takes, and of each only hashes of its names are kept.
+
+use std::cmp::Reverse;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavetrap_codeobj::{CodeObject, Image, SymbolKind};
+use wavetrap_hrr::{Hash, Process, Store};
+
+use crate::journal::Problem;
+use crate::survey::Survey;
+use crate::{Architecture, ArchitectureSource, Error, GapKind, Options, Replacement, device};
+
+/// Fat binaries searched at a time: all of most programs', so that a repeated name is noticed.
+const BATCH: usize = 64;
+/// Where the code allows several processors: the most widely installed first.
+const LIKELIEST: [&str; 3] = ["gfx942", "gfx950", "gfx90a"];
+
+/// A file that holds code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    CodeObject(Hash),
+    FatBinary(Hash),
+    /// An index into [`Options::replacements`].
+    Replacement(usize),
+}
+
+/// The length and a hash of a kernel's machine code.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Fingerprint {
+    length: u64,
+    hash: u64,
+}
+
+/// What one code object defines, by hashes of the names.
+#[derive(Default)]
+struct Index {
+    kernels: FxHashMap<u64, Fingerprint>,
+    variables: FxHashSet<u64>,
+}
+
+/// A file, and the processor that it is read for.
+type Edition = (Source, Rc<str>);
+
+/// The code of a recording. It outlives a pass, as it holds nothing of the device.
+pub(crate) struct Library<'a> {
+    process: &'a Process,
+    options: &'a Options,
+    survey: &'a Survey,
+    replacements: Vec<Vec<u8>>,
+    processors: IndexMap<u32, (Rc<str>, ArchitectureSource)>,
+    /// The processors that the code allows, the likeliest first.
+    inferred: Option<Vec<String>>,
+    indices: FxHashMap<Edition, Result<Index, Problem>>,
+    /// What was found among the fat binaries, by name and processor.
+    found: FxHashMap<(u64, Rc<str>), Vec<Source>>,
+}
+
+impl<'a> Library<'a> {
+    pub fn new(
+        process: &'a Process,
+        options: &'a Options,
+        survey: &'a Survey,
+    ) -> Result<Self, Error> {
+        let replacements = options.replacements.iter().map(|replacement| {
+            read_replacement(replacement, survey).map_err(|cause| Error::Replacement {
+                kernel: replacement.kernel.clone(),
+                file: replacement.file.clone(),
+                cause: cause.to_string(),
+            })
+        });
+        Ok(Self {
+            process,
+            options,
+            survey,
+            replacements: replacements.collect::<Result<_, _>>()?,
+            processors: IndexMap::new(),
+            inferred: None,
+            indices: FxHashMap::default(),
+            found: FxHashMap::default(),
+        })
+    }
+
+    /// The processor of the first device that was used.
+    pub fn architecture(&mut self) -> Option<Architecture> {
+        let device = self.processors.keys().next().copied().unwrap_or(0);
+        let (name, source) = self.processor(device);
+        let name = name.to_string();
+        (!name.is_empty()).then_some(Architecture { name, source })
+    }
+
+    /// What the reader should know about the choice of processor.
+    pub fn note(&self) -> Option<String> {
+        let [chosen, others @ ..] = self.inferred.as_deref()? else {
+            return None;
+        };
+        let others = (!others.is_empty()).then(|| others.join(", "))?;
+        Some(format!(
+            "The recording does not say which GPU it ran on. Its {chosen} code was replayed; it also holds code for {others}."
+        ))
+    }
+
+    /// The code object that `source` has for a device.
+    pub fn code_object(&mut self, source: Source, device: u32) -> Result<Vec<u8>, Problem> {
+        let (processor, _) = self.processor(device);
+        let file = self.read(source)?;
+        let images = wavetrap_codeobj::images(&file).map_err(|e| self.unreadable(source, e))?;
+        // A bare code object is what the device did load, whatever was inferred.
+        if CodeObject::parse(&file).is_ok() {
+            return Ok(file);
+        }
+        let Some(image) = choose(&images, &processor) else {
+            return Err(match device::executes(&processor) {
+                true => self.unreadable(source, format_args!("it has no code for {processor}")),
+                false => Problem::Unsupported(format!("code for {processor}")),
+            });
+        };
+        let bytes = image.bytes().map_err(|e| self.unreadable(source, e))?;
+        Ok(bytes.into_owned())
+    }
+
+    /// Those of `sources` that hold different kernels of this name.
+    pub fn holders(&mut self, sources: &[Source], name: &str, device: u32) -> Vec<Source> {
+        let key = hash(name.as_bytes());
+        // C++ gives one meaning to a name with external linkage, though offsets in its code differ.
+        let is_unique =
+            name.starts_with("_Z") && !name.starts_with("_ZL") && !name.contains("_GLOBAL__N_");
+        let mut holders = IndexMap::new();
+        for source in sources {
+            let index = self.index(*source, device).as_ref().ok();
+            if let Some(code) = index.and_then(|index| index.kernels.get(&key)) {
+                let identity = (code.length, if is_unique { 0 } else { code.hash });
+                holders.entry(identity).or_insert(*source);
+            }
+        }
+        holders.into_values().collect()
+    }
+
+    /// The same for the first batch of fat binaries that has the name at all.
+    pub fn search(&mut self, name: &str, device: u32) -> Vec<Source> {
+        let key = (hash(name.as_bytes()), self.processor(device).0);
+        if !self.found.contains_key(&key) {
+            let binaries = self.fat_binaries();
+            let mut batches = binaries
+                .chunks(BATCH)
+                .map(|b| self.holders(b, name, device));
+            let found = batches.find(|holders| !holders.is_empty());
+            self.found.insert(key.clone(), found.unwrap_or_default());
+        }
+        self.found[&key].clone()
+    }
+
+    /// Whether different kernels have this name. This searches every fat binary.
+    pub fn is_repeated(&mut self, name: &str, device: u32) -> bool {
+        self.holders(&self.fat_binaries(), name, device).len() > 1
+    }
+
+    /// The one file that defines a variable. Launches that name their code use that, so it comes first.
+    pub fn definer(&mut self, variable: &str, device: u32) -> Option<Source> {
+        let key = hash(variable.as_bytes());
+        let objects: Vec<_> = self.code_objects().collect();
+        let binaries = self.fat_binaries();
+        for batch in std::iter::once(&objects[..]).chain(binaries.chunks(BATCH)) {
+            let mut definers = batch.iter().copied().filter(|source| {
+                let index = self.index(*source, device).as_ref();
+                index.is_ok_and(|index| index.variables.contains(&key))
+            });
+            if let Some(first) = definers.next() {
+                return definers.next().is_none().then_some(first);
+            }
+        }
+        None
+    }
+
+    /// Why no code has a kernel, after `modules` and all fat binaries were searched for it.
+    pub fn absence(&mut self, modules: &[Source], device: u32) -> Problem {
+        let sources = [modules, &self.fat_binaries()].concat();
+        let mut failures = sources
+            .iter()
+            .map(|s| self.index(*s, device).as_ref().err().cloned());
+        match failures.find_map(|failure| failure) {
+            Some(Problem::Gap(kind, why)) => {
+                Problem::gap(kind, format!("no readable code has it; {why}"))
+            }
+            Some(unsupported) => unsupported,
+            None => Problem::gap(GapKind::MissingCode, "no recorded code has it"),
+        }
+    }
+
+    fn code_objects(&self) -> impl Iterator<Item = Source> + use<'a> {
+        let hashes = self.survey.code_objects.iter();
+        hashes.copied().map(Source::CodeObject)
+    }
+
+    fn fat_binaries(&self) -> Vec<Source> {
+        let hashes = self.survey.fat_binaries.iter();
+        hashes.copied().map(Source::FatBinary).collect()
+    }
+
+    fn index(&mut self, source: Source, device: u32) -> &Result<Index, Problem> {
+        let edition = (source, self.processor(device).0);
+        if !self.indices.contains_key(&edition) {
+            let index = self.code_object(source, device).and_then(|bytes| {
+                Index::of(&bytes).map_err(|error| self.unreadable(source, error))
+            });
+            self.indices.insert(edition.clone(), index);
+        }
+        &self.indices[&edition]
+    }
+
+    /// A device's processor; empty if nothing shows it.
+    fn processor(&mut self, device: u32) -> (Rc<str>, ArchitectureSource) {
+        if let Some(known) = self.processors.get(&device) {
+            return known.clone();
+        }
+        let recorded = self.process.manifest().architectures();
+        let own = recorded.iter().find(|(id, _)| *id == u64::from(device));
+        let (target, source) = match (&self.options.architecture, own.or(recorded.first())) {
+            (Some(chosen), _) => (chosen.clone(), ArchitectureSource::Option),
+            (None, Some((_, target))) => (target.to_string(), ArchitectureSource::Metadata),
+            (None, None) => (self.infer(), ArchitectureSource::CodeObjects),
+        };
+        let name = target.split(':').next().unwrap_or_default();
+        let entry = self.processors.entry(device);
+        entry.or_insert((name.into(), source)).clone()
+    }
+
+    fn infer(&mut self) -> String {
+        if self.inferred.is_none() {
+            self.inferred = Some(self.possible_processors());
+        }
+        let likeliest = self.inferred.iter().flatten().next();
+        likeliest.cloned().unwrap_or_default()
+    }
+
+    /// A module that loaded is for the device itself. Else it is one that most fat binaries serve.
+    fn possible_processors(&self) -> Vec<String> {
+        let processors_of = |source| -> Option<FxHashSet<String>> {
+            let file = self.read(source).ok()?;
+            let images = wavetrap_codeobj::images(&file).ok()?;
+            let names = images.iter().map(|image| image.processor().to_owned());
+            Some(names.filter(|name| name.starts_with("gfx")).collect())
+        };
+        let modules: Vec<_> = self
+            .code_objects()
+            .take(BATCH)
+            .filter_map(processors_of)
+            .collect();
+        let binaries = self.fat_binaries().into_iter().take(BATCH);
+        let mut votes = IndexMap::<String, usize>::new();
+        for name in modules.into_iter().flatten() {
+            *votes.entry(name).or_default() += BATCH + 1;
+        }
+        for name in binaries.filter_map(processors_of).flatten() {
+            *votes.entry(name).or_default() += 1;
+        }
+        let most = votes.values().copied().max();
+        votes.retain(|_, count| Some(*count) == most);
+        let mut names: Vec<_> = votes.into_keys().collect();
+        names.sort_by_cached_key(|name| {
+            let place = LIKELIEST.iter().position(|likely| likely == name);
+            let is_executed = Reverse(device::executes(name));
+            (is_executed, place.unwrap_or(usize::MAX), name.clone())
+        });
+        names
+    }
+
+    fn read(&self, source: Source) -> Result<Vec<u8>, Problem> {
+        let blob = match source {
+            Source::CodeObject(hash) => self.process.open(Store::CodeObjects, hash),
+            Source::FatBinary(hash) => self.process.open(Store::Blobs, hash),
+            Source::Replacement(index) => return Ok(self.replacements[index].clone()),
+        };
+        let bytes = blob.and_then(|blob| blob.read_all());
+        bytes.map_err(|error| Problem::gap(GapKind::MissingCode, error))
+    }
+
+    fn unreadable(&self, source: Source, why: impl std::fmt::Display) -> Problem {
+        let path = match source {
+            Source::CodeObject(hash) => self.process.path().join(Store::CodeObjects.path(hash)),
+            Source::FatBinary(hash) => self.process.path().join(Store::Blobs.path(hash)),
+            Source::Replacement(index) => self.options.replacements[index].file.clone(),
+        };
+        Problem::gap(
+            GapKind::MissingCode,
+            format_args!("{}: {why}", path.display()),
+        )
+    }
+}
+
+impl Index {
+    fn of(bytes: &[u8]) -> Result<Self, wavetrap_codeobj::Error> {
+        let object = CodeObject::parse(bytes)?;
+        let (symbols, texts) = (object.symbols()?, object.text_sections()?);
+        let mut index = Self::default();
+        for symbol in &symbols {
+            if let Some(kernel) = symbol.name.strip_suffix(".kd") {
+                let key = hash(kernel.as_bytes());
+                index.kernels.insert(key, Fingerprint::default());
+            } else if symbol.kind == SymbolKind::Variable {
+                index.variables.insert(hash(symbol.name.as_bytes()));
+            }
+        }
+        // Symbols may overlap, and must not make the work quadratic.
+        let mut budget = bytes.len();
+        for symbol in &symbols {
+            let text = texts.iter().find(|text| text.index == symbol.section);
+            let kernel = index.kernels.get_mut(&hash(symbol.name.as_bytes()));
+            if let (Some(text), Some(kernel)) = (text, kernel) {
+                let start = symbol.address.wrapping_sub(text.address) as usize;
+                let rest = text.bytes.get(start..).unwrap_or_default();
+                let length = match symbol.size {
+                    0 => rest.len(),
+                    size => rest.len().min(size as usize),
+                };
+                let code = &rest[..length.min(budget)];
+                budget -= code.len();
+                *kernel = Fingerprint {
+                    length: length as u64,
+                    hash: hash(code),
+                };
+            }
+        }
+        Ok(index)
+    }
+}
+
+/// The image that HIP would take.
+fn choose<'i, 'd>(images: &'i [Image<'d>], processor: &str) -> Option<&'i Image<'d>> {
+    let for_processor = |wanted: &str| images.iter().find(|image| image.processor() == wanted);
+    let generic = || match processor {
+        "gfx942" | "gfx950" => for_processor("gfx9-4-generic"),
+        _ => None,
+    };
+    for_processor(processor).or_else(generic)
+}
+
+fn read_replacement(
+    replacement: &Replacement,
+    survey: &Survey,
+) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+    if !survey.totals.kernel_names.contains(&replacement.kernel) {
+        return Err("the recording launches no kernel of that name".into());
+    }
+    let file = std::fs::read(&replacement.file)?;
+    let key = hash(replacement.kernel.as_bytes());
+    for image in wavetrap_codeobj::images(&file)? {
+        if Index::of(&image.bytes()?)?.kernels.contains_key(&key) {
+            return Ok(file);
+        }
+    }
+    Err("the file has no kernel of that name".into())
+}
+
+fn hash(bytes: &[u8]) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(bytes)
+}

@@ -1,0 +1,277 @@
+//! Runs kernels, and decides which of their violations are certain.
+
+use std::ops::Range;
+
+use wavetrap_finding::{Attribution, Kind, Violation};
+
+use super::modules::{bytes_of, variables};
+use super::{Machine, Parked};
+use crate::device::{Outcome, Running, Status};
+use crate::journal::{Certain, Problem};
+use crate::knowledge::{Cause, Origin, Taint, overlap, span};
+use crate::work::{Dispatch, Identity, Job, KernelWork, Plan, Work};
+use crate::{Doubt, Launch, Sighting, StopReason};
+
+/// How much of a skipped kernel's buffer is searched for pointers. Tables of them are small.
+const POINTER_SEARCH_BYTES: u64 = 64 << 10;
+
+/// Why the violations of a launch are only leads.
+type Reason = (Doubt, String);
+
+impl Machine<'_, '_> {
+    pub(super) fn launch(&mut self, job: &Job, work: &KernelWork) -> Option<Parked> {
+        let started = match &work.plan {
+            Plan::Run(dispatch) => self.device.start(dispatch).map_err(Some),
+            Plan::Impossible(problem) => Err(Some(problem.clone())),
+            Plan::Filtered => Err(None),
+        };
+        match started {
+            Ok(running) => {
+                self.report_progress(Some(&work.name));
+                self.journal.report.launches_run += 1;
+                work.name
+                    .clone_into(self.journal.report.last_kernel.get_or_insert_default());
+                return self.run(job, Box::new(running));
+            }
+            Err(Some(problem)) => self.journal.problem(job.call, Some(&work.name), problem),
+            Err(None) => self.journal.report.launches_filtered += 1,
+        }
+        self.abandon(work, Cause::SkippedWork.at(job.call));
+        None
+    }
+
+    pub(super) fn run(&mut self, job: &Job, mut running: Box<Running>) -> Option<Parked> {
+        if self.device.run(&mut running, launch_of(job).1) == Status::Blocked {
+            return Some(Parked::Kernel(running));
+        }
+        let outcome = self.device.finish(*running);
+        self.conclude(job, &outcome, None);
+        None
+    }
+
+    /// Judges kernels that wait for memory to change while the host waits for them. If one of them may
+    /// yet be released, so may all, by it or by the work behind it.
+    pub(super) fn conclude_hangs(&mut self, hung: Vec<(&Job, Outcome)>, others_wait: bool) {
+        let outsider = hung
+            .iter()
+            .find_map(|(_, outcome)| self.outsider(&outcome.read));
+        let reason = match outsider {
+            Some(origin) => Some((origin.doubt(), format!("the wait may be for {origin}"))),
+            None => (others_wait || talk_to_each_other(&hung)).then(|| {
+                let reason = "work on another stream is blocked too, and may yet end the wait";
+                (Doubt::UnknownMemory, reason.to_owned())
+            }),
+        };
+        for (job, outcome) in &hung {
+            self.conclude(job, outcome, reason.as_ref());
+        }
+    }
+
+    fn conclude(&mut self, job: &Job, outcome: &Outcome, doubt_of_hang: Option<&Reason>) {
+        let (work, dispatch) = launch_of(job);
+        self.journal.print(&outcome.output.text);
+        if outcome.output.is_incomplete {
+            self.journal
+                .note("Some of what kernels printed is left out.");
+        }
+        let mut input = self.knowledge.of(&outcome.read);
+        if self.is_ambiguous(job, !outcome.violations.is_empty()) {
+            input.unknown = Some(Cause::AmbiguousKernel.at(job.call));
+        }
+        for violation in &outcome.violations {
+            let hang = doubt_of_hang
+                .filter(|_| violation.kind == Kind::Hang)
+                .cloned();
+            let reason = hang.or_else(|| self.doubt(violation, work, input));
+            self.report(job, violation, reason, input);
+        }
+        let unsupported = match &outcome.status {
+            Status::Finished => return self.spread(work, dispatch, outcome, input),
+            Status::Faulted | Status::Blocked => None,
+            Status::Unsupported(unsupported) => Some(unsupported.what.clone()),
+            Status::GaveUp => Some("a launch that runs past the step limit".to_owned()),
+        };
+        if let Some(what) = unsupported {
+            self.journal
+                .problem(job.call, Some(&work.name), Problem::Unsupported(what));
+        }
+        let origin = input.unknown.unwrap_or(Cause::SkippedWork.at(job.call));
+        for written in &outcome.written {
+            self.knowledge.add(written, Taint::unknown(origin));
+        }
+        self.abandon(work, origin);
+    }
+
+    /// Only an accusation is worth searching every fat binary for another kernel of the name.
+    fn is_ambiguous(&mut self, job: &Job, is_accused: bool) -> bool {
+        let (work, dispatch) = launch_of(job);
+        match dispatch.identity {
+            Identity::Certain => false,
+            Identity::FirstFound => is_accused && self.library.is_repeated(&work.name, job.device),
+            Identity::Ambiguous => true,
+        }
+    }
+
+    fn doubt(&self, violation: &Violation, work: &KernelWork, input: Taint) -> Option<Reason> {
+        if let Some(origin) = input.unknown.or_else(|| self.doubt_of_bounds(violation)) {
+            return Some((origin.doubt(), format!("it may rest on {origin}")));
+        }
+        // Inside an allocation, and yet the pointer is in no block: a poller may not have seen it yet.
+        let is_between_blocks = violation.attribution != Some(Attribution::Pointer)
+            && matches!(violation.kind, Kind::OutOfBounds | Kind::Unmapped)
+            && !violation.would_fault
+            && violation
+                .address
+                .is_some_and(|at| self.points_between_blocks(work, at.0));
+        is_between_blocks.then(|| {
+            let reason = "an argument points where the region sidecar shows no block, and the sidecar may be stale";
+            (Doubt::StaleRegions, reason.to_owned())
+        })
+    }
+
+    fn points_between_blocks(&self, work: &KernelWork, address: u64) -> bool {
+        let allocation = self
+            .allocation_at(address)
+            .filter(|_| !self.inputs.regions.is_empty());
+        let mut strays = work
+            .pointers
+            .iter()
+            .filter(|pointer| pointer.block.is_none());
+        allocation.is_some_and(|range| strays.any(|pointer| range.contains(&pointer.address)))
+    }
+
+    fn report(&mut self, job: &Job, violation: &Violation, doubt: Option<Reason>, input: Taint) {
+        let (work, dispatch) = launch_of(job);
+        let block = dispatch.block.map(u32::from);
+        let sighting = Sighting {
+            violation: Violation {
+                event_seq: Some(job.call.seq),
+                kernel_name: Some(work.name.clone()),
+                ..violation.clone()
+            },
+            call: job.call,
+            launch: Launch {
+                number: job.launches,
+                kernel: work.name.clone(),
+                grid: std::array::from_fn(|axis| dispatch.grid[axis].div_ceil(block[axis])),
+                block,
+            },
+        };
+        if let Some((doubt, reason)) = doubt {
+            return self.journal.violation_lead(sighting, doubt, reason);
+        }
+        self.journal.violation(Certain {
+            sighting,
+            own: dispatch.guess,
+            upstream: input.guesses,
+        });
+        match violation.kind {
+            Kind::Hang => self.journal.stop(job.call, StopReason::Hang),
+            _ if violation.is_fatal() => self.journal.stop(job.call, StopReason::Fault),
+            _ => {}
+        }
+    }
+
+    /// Passes what tainted a kernel's input on to its output.
+    fn spread(&mut self, work: &KernelWork, dispatch: &Dispatch, outcome: &Outcome, input: Taint) {
+        let output = Taint {
+            fresh: false,
+            rounding: input.rounding || outcome.inexact.rounding,
+            order: input.order || outcome.inexact.order,
+            guesses: input.guesses | dispatch.guess,
+            ..input
+        };
+        for written in &outcome.written {
+            self.knowledge.overwrite(written, output);
+        }
+        if input.unknown.is_none() && dispatch.guess == 0 {
+            return;
+        }
+        // With other inputs or another grid it may have written more: less likely where it only read.
+        for buffer in self.buffers_of(work) {
+            let taint = match touches(&outcome.read, &buffer) && !touches(&outcome.written, &buffer)
+            {
+                true => input.unknown.map_or(Taint::NONE, Taint::unsure),
+                false => Taint {
+                    unknown: input.unknown,
+                    guesses: dispatch.guess,
+                    ..Taint::NONE
+                },
+            };
+            self.knowledge.add(&buffer, taint);
+        }
+    }
+
+    /// A kernel did not run to its end, so all that it can reach is unknown.
+    fn abandon(&mut self, work: &KernelWork, origin: Origin) {
+        match &work.plan {
+            Plan::Run(dispatch) => variables(dispatch.kernel.module()).for_each(|variable| {
+                self.knowledge
+                    .set(&bytes_of(variable), Taint::unknown(origin))
+            }),
+            _ => self.lose_variables(1, origin),
+        }
+        let mut open = self.buffers_of(work);
+        while let Some(buffer) = open.pop() {
+            // A buffer is searched once: after that it is unknown, and its pointers mean nothing.
+            let parts = self.knowledge.parts(&span(buffer.start, 1));
+            if parts.iter().all(|(_, taint)| taint.unknown.is_none()) {
+                open.extend(self.buffers_named_in(&buffer));
+            }
+            self.knowledge.set(&buffer, Taint::unknown(origin));
+        }
+    }
+
+    /// The blocks or allocations that a launch's arguments point into.
+    fn buffers_of(&self, work: &KernelWork) -> Vec<Range<u64>> {
+        let pointers = work.pointers.iter();
+        let buffers =
+            pointers.filter_map(|p| p.block.clone().or_else(|| self.allocation_at(p.address)));
+        buffers.collect()
+    }
+
+    fn buffers_named_in(&self, buffer: &Range<u64>) -> Vec<Range<u64>> {
+        let mut bytes = vec![0; (buffer.end - buffer.start).min(POINTER_SEARCH_BYTES) as usize];
+        if self.device.read(buffer.start, &mut bytes).is_err() {
+            return Vec::new();
+        }
+        let words = bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| u64::from_le_bytes(*word));
+        let mut buffers: Vec<_> = words.filter_map(|word| self.allocation_at(word)).collect();
+        buffers.dedup();
+        buffers
+    }
+}
+
+/// Whether one kernel wrote what another read. Those may need more turns than they were given.
+fn talk_to_each_other(kernels: &[(&Job, Outcome)]) -> bool {
+    let outcomes = || kernels.iter().map(|(_, outcome)| outcome).enumerate();
+    outcomes().any(|(one, writer)| {
+        let mut readers = outcomes().filter(|(other, _)| *other != one);
+        readers.any(|(_, reader)| {
+            writer
+                .written
+                .iter()
+                .any(|span| touches(&reader.read, span))
+        })
+    })
+}
+
+fn touches(spans: &[Range<u64>], range: &Range<u64>) -> bool {
+    spans.iter().any(|span| !overlap(span, range).is_empty())
+}
+
+fn launch_of(job: &Job) -> (&KernelWork, &Dispatch) {
+    match &*job.work {
+        Work::Kernel(
+            work @ KernelWork {
+                plan: Plan::Run(dispatch),
+                ..
+            },
+        ) => (work, dispatch),
+        _ => unreachable!("only a job with a dispatch is ever started"),
+    }
+}

@@ -1,0 +1,146 @@
+//! Loaded code and its variables. Code is loaded when first used, once for each device.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::Machine;
+use crate::Call;
+use crate::code::Source;
+use crate::device::{Module, Variable};
+use crate::journal::Problem;
+use crate::knowledge::{Cause, Origin, Taint, span};
+
+/// Data that the compiler and its libraries define, and no host code can name.
+const INTERNAL_PREFIXES: [&str; 4] = ["__oc", "__hip_cuid", "__const.", "."];
+
+/// A variable that the host registered by name.
+struct Registration {
+    name: String,
+    /// Where the recorded run had it on the device; 0 if that is not recorded.
+    address: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Modules {
+    loaded: FxHashMap<(Source, u32), Result<Module, Problem>>,
+    /// By the address of the host's stand-in.
+    registered: FxHashMap<u64, Registration>,
+    /// A write went to some variable of at least this size, perhaps of code that is not loaded yet.
+    lost: Option<(u64, Origin)>,
+}
+
+impl Machine<'_, '_> {
+    pub fn module(&mut self, source: Source, device: u32, call: Call) -> Result<Module, Problem> {
+        if let Some(loaded) = self.modules.loaded.get(&(source, device)) {
+            return loaded.clone();
+        }
+        let code = self.library.code_object(source, device);
+        let loaded = code.and_then(|code| self.device.load(&code));
+        for variable in loaded.iter().flat_map(variables) {
+            if variable.managed {
+                self.knowledge
+                    .share(&bytes_of(variable), Cause::HostWrites.at(call));
+            }
+            if let Some((_, origin)) = self
+                .modules
+                .lost
+                .filter(|(least, _)| variable.size >= *least)
+            {
+                self.knowledge
+                    .set(&bytes_of(variable), Taint::unknown(origin));
+            }
+        }
+        self.modules.loaded.insert((source, device), loaded.clone());
+        loaded
+    }
+
+    /// Unloads code from a device, so that its variables start afresh. `None` unloads all.
+    pub fn unload(&mut self, source: Option<Source>, device: u32, call: Call) {
+        let is_meant =
+            |key: &(Source, u32), _: &mut _| key.1 == device && source.is_none_or(|s| s == key.0);
+        for module in self
+            .modules
+            .loaded
+            .extract_if(is_meant)
+            .filter_map(|(_, m)| m.ok())
+        {
+            self.device.unload(&module, call.seq);
+            self.knowledge.reset(&module.addresses());
+        }
+    }
+
+    pub fn register_variable(&mut self, symbol: u64, name: String, address: u64) {
+        self.modules
+            .registered
+            .insert(symbol, Registration { name, address });
+    }
+
+    /// The address of a registered variable on a device: the recorded one, where that is known.
+    pub fn variable_address(
+        &mut self,
+        symbol: u64,
+        device: u32,
+        seen: Option<u64>,
+        call: Call,
+    ) -> Option<u64> {
+        let registration = self.modules.registered.get(&symbol)?;
+        let (name, recorded) = (registration.name.clone(), registration.address);
+        let source = self.library.definer(&name, device)?;
+        let variable = self.module(source, device, call).ok()?.variable(&name)?;
+        let address = seen.unwrap_or(recorded);
+        // The recorded address is that of one device's copy: the first that asks for it.
+        if address != 0 && self.allocation_at(address).is_none() {
+            self.alias(&bytes_of(variable), address, call).ok()?;
+        }
+        let is_alias = self.knowledge.canonical(address) == variable.address;
+        Some(if is_alias { address } else { variable.address })
+    }
+
+    /// Finds the variable behind an address that nothing else explains.
+    pub(super) fn bind_variable_at(&mut self, address: u64, device: u32, call: Call) {
+        let below = self
+            .modules
+            .registered
+            .iter()
+            .filter(|(_, known)| (1..=address).contains(&known.address));
+        if let Some((symbol, _)) = below.max_by_key(|(_, known)| known.address) {
+            self.variable_address(*symbol, device, None, call);
+        }
+    }
+
+    /// Some variable of at least this size was written, and the recording does not say which.
+    pub fn lose_variables(&mut self, least_size: u64, origin: Origin) {
+        let earlier = self.modules.lost.map_or(u64::MAX, |(least, _)| least);
+        self.modules.lost = Some((least_size.min(earlier), origin));
+        let all = self.modules.loaded.values().flatten().flat_map(variables);
+        for variable in all.filter(|variable| variable.size >= least_size) {
+            self.knowledge
+                .set(&bytes_of(variable), Taint::unknown(origin));
+        }
+    }
+
+    /// Two loads of one file have variables of their own, and a launch does not say whose it uses.
+    pub fn confuse_variables(&mut self, source: Source, device: u32, call: Call) {
+        for variable in self.module(source, device, call).iter().flat_map(variables) {
+            self.knowledge
+                .share(&bytes_of(variable), Cause::AmbiguousKernel.at(call));
+        }
+    }
+}
+
+pub(super) fn variables(module: &Module) -> impl Iterator<Item = Variable> {
+    let is_internal = |name: &str| {
+        INTERNAL_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+    };
+    let own = module
+        .variables()
+        .filter(move |(name, _)| !is_internal(name));
+    own.map(|(_, variable)| variable)
+}
+
+pub(super) fn bytes_of(variable: Variable) -> Range<u64> {
+    span(variable.address, variable.size)
+}

@@ -1,0 +1,93 @@
+//! Follows the region sidecars: what a framework's allocator did between the recorded calls.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use wavetrap_hrr::{Region, RegionKind, RegionOp, Regions};
+
+use crate::Call;
+use crate::knowledge::span;
+use crate::machine::Machine;
+use crate::survey::Survey;
+
+/// The sidecars' changes, applied as the events' clock reaches them.
+pub(crate) struct Allocator<'a> {
+    upcoming: &'a [Region],
+    /// The size of each live block.
+    blocks: BTreeMap<u64, u64>,
+}
+
+impl<'a> Allocator<'a> {
+    pub fn new(changes: &'a [Region], survey: &Survey) -> Self {
+        Self {
+            upcoming: if share_a_clock(changes, survey) {
+                changes
+            } else {
+                &[]
+            },
+            blocks: BTreeMap::new(),
+        }
+    }
+
+    pub fn is_due(&self, time_ns: u64) -> bool {
+        let next = self.upcoming.first();
+        next.is_some_and(|change| change.time_ns <= time_ns)
+    }
+
+    /// Applies the changes up to a call.
+    pub fn catch_up(&mut self, time_ns: u64, call: Call, machine: &mut Machine<'_, '_>) {
+        while self.is_due(time_ns) {
+            let Region { base, size, .. } = self.upcoming[0];
+            let change = (self.upcoming[0].op, self.upcoming[0].kind);
+            self.upcoming = &self.upcoming[1..];
+            match change {
+                (RegionOp::Add, RegionKind::Block) => {
+                    self.blocks.insert(base, size);
+                    machine.add_block(span(base, size), call);
+                }
+                (RegionOp::Delete, RegionKind::Block) => {
+                    self.blocks.remove(&base);
+                    machine.device.blocks().remove(base, call.seq);
+                }
+                (RegionOp::Add, RegionKind::Segment) => machine.add_segment(span(base, size)),
+                (RegionOp::Delete, RegionKind::Segment) => machine.remove_segment(base, call),
+            }
+        }
+    }
+
+    pub fn block_at(&self, address: u64) -> Option<Range<u64>> {
+        let (base, size) = self.blocks.range(..=address).next_back()?;
+        Some(span(*base, *size)).filter(|block| block.contains(&address))
+    }
+}
+
+/// What the reader should know about the sidecars.
+pub(crate) fn notes(regions: &Regions, survey: &Survey) -> Vec<String> {
+    let problems = regions.problems.iter();
+    let mut notes: Vec<_> = problems
+        .map(|problem| format!("A region sidecar was read only in part: {problem}."))
+        .collect();
+    if !share_a_clock(&regions.changes, survey) {
+        notes.push(
+            "The region sidecars were ignored: their times are not of this recording.".into(),
+        );
+    } else if !regions.changes.is_empty() {
+        notes.push("Allocator blocks come from region sidecars. A sidecar made by polling can be stale, and then so are the bounds of its blocks.".into());
+    }
+    notes
+}
+
+/// Whether the sidecars' times are anywhere near the events'. A producer starts a little early.
+fn share_a_clock(changes: &[Region], survey: &Survey) -> bool {
+    const SLACK_NS: u64 = 3600 * 1_000_000_000;
+    let Some(times) = &survey.times else {
+        return true;
+    };
+    let near = times.start().saturating_sub(SLACK_NS)..=times.end().saturating_add(SLACK_NS);
+    let mut times = changes
+        .iter()
+        .map(|change| change.time_ns)
+        .filter(|time| *time != 0)
+        .peekable();
+    times.peek().is_none() || times.any(|time| near.contains(&time))
+}

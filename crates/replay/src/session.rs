@@ -1,0 +1,225 @@
+//! One pass over the events: the host's side of HIP.
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+use wavetrap_hrr::{Event, Hash, Process, Region};
+
+use crate::calls::{self, Record, Treatment};
+use crate::code::Library;
+use crate::graph::Graphs;
+use crate::journal::{Journal, Problem};
+use crate::knowledge::Cause;
+use crate::machine::Machine;
+use crate::queue::{Queue, Ticket};
+use crate::readings::Readings;
+use crate::regions::Allocator;
+use crate::streams::{Marker, Stream, StreamId};
+use crate::survey::Survey;
+use crate::{Call, GapKind, Options, Progress, StopReason};
+
+const EVENTS_BETWEEN_REPORTS: u64 = 1 << 14;
+
+/// What every pass reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Inputs<'a> {
+    pub process: &'a Process,
+    pub options: &'a Options,
+    pub survey: &'a Survey,
+    pub regions: &'a [Region],
+}
+
+/// What HIP keeps for each host thread.
+#[derive(Default)]
+pub(crate) struct Thread {
+    pub device: u32,
+    /// The devices that `hipCtxPopCurrent` goes back to.
+    pub earlier_devices: Vec<u32>,
+    /// Whether its next launch is a `<<<>>>`.
+    pub popped_configuration: bool,
+    /// Where its last copy went, if that brought recorded bytes.
+    pub last_upload: Option<std::ops::Range<u64>>,
+}
+
+/// A module that the program has loaded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct LoadedModule {
+    pub code: Hash,
+    pub device: u32,
+}
+
+/// The state of the recorded process. `'s` is the pass, and `'a` the whole replay.
+pub(crate) struct Session<'s, 'a> {
+    pub inputs: Inputs<'s>,
+    pub machine: Machine<'s, 'a>,
+    pub queue: Queue,
+    pub readings: &'s mut Readings,
+    pub allocator: Allocator<'s>,
+    pub streams: FxHashMap<StreamId, Stream>,
+    pub events: FxHashMap<u64, Marker>,
+    pub graphs: Graphs,
+    /// By handle, in order of loading.
+    pub modules: IndexMap<u64, LoadedModule>,
+    /// The device of each context.
+    pub contexts: FxHashMap<u64, u32>,
+    /// The stack of a work-item, once the program has set it.
+    pub stack_bytes: Option<u32>,
+    /// Launch calls so far.
+    pub launches: u64,
+    threads: FxHashMap<u64, Thread>,
+    /// What threads wait for that is not done yet.
+    waits: FxHashMap<u64, Vec<Ticket>>,
+}
+
+impl<'s, 'a> Session<'s, 'a> {
+    pub fn new(
+        inputs: Inputs<'s>,
+        library: &'s mut Library<'a>,
+        readings: &'s mut Readings,
+        progress: &'s mut dyn FnMut(&Progress<'_>),
+    ) -> Self {
+        Self {
+            inputs,
+            machine: Machine::new(inputs, library, progress),
+            queue: Queue::default(),
+            readings,
+            allocator: Allocator::new(inputs.regions, inputs.survey),
+            streams: FxHashMap::default(),
+            events: FxHashMap::default(),
+            graphs: Graphs::default(),
+            modules: IndexMap::new(),
+            contexts: FxHashMap::default(),
+            stack_bytes: None,
+            launches: 0,
+            threads: FxHashMap::default(),
+            waits: FxHashMap::default(),
+        }
+    }
+
+    pub fn run(mut self) -> wavetrap_hrr::Result<Journal> {
+        let mut events = self.inputs.process.events()?;
+        let mut next_seq = 0;
+        // A process that is still running may have added events since the survey.
+        for index in 0..self.inputs.survey.totals.events {
+            let Some(event) = events.next_event()? else {
+                break;
+            };
+            self.step(&event, index, next_seq);
+            next_seq = event.seq.saturating_add(1).max(next_seq);
+            if self.machine.journal.has_stopped() {
+                return Ok(self.machine.journal);
+            }
+        }
+        self.drain(None);
+        if self.streams.values().any(|stream| stream.capture.is_some()) {
+            let journal = &mut self.machine.journal;
+            journal.note("The recording ends inside a stream capture, whose work was not run.");
+        }
+        self.machine.report_progress(None);
+        Ok(self.machine.journal)
+    }
+
+    pub fn thread(&mut self, call: Call) -> &mut Thread {
+        self.threads.entry(call.thread).or_default()
+    }
+
+    /// Has the calling thread wait for jobs. Other threads go on, and may yet release them: calls are
+    /// recorded as they return, so a wait can come before the call that ended it.
+    pub fn wait(&mut self, tickets: Vec<Ticket>, call: Call) {
+        if !tickets.iter().all(|ticket| self.queue.is_done(*ticket)) {
+            self.waits.insert(call.thread, tickets);
+        }
+    }
+
+    /// Gets all work of one device done, or of all, before anything else happens.
+    pub fn drain(&mut self, device: Option<u32>) {
+        let tickets = self.queue.tickets(device);
+        self.queue.drain(&mut self.machine, &tickets);
+    }
+
+    #[inline]
+    fn step(&mut self, event: &Event<'_>, index: u64, next_seq: u64) {
+        self.machine.events_done = index + 1;
+        if index.is_multiple_of(EVENTS_BETWEEN_REPORTS) {
+            self.machine.report_progress(None);
+        }
+        let treatment = calls::treatment(event.api);
+        let is_ordinary = event.seq == next_seq
+            && self.waits.is_empty()
+            && Some(event.seq) != self.inputs.survey.totals.spliced_at
+            && !self.allocator.is_due(event.time_ns);
+        if is_ordinary && matches!(treatment, Treatment::Harmless | Treatment::Evidence) {
+            return;
+        }
+        let call = Call::of(event, index);
+        if !is_ordinary {
+            self.prepare(event, call, next_seq);
+        }
+        if !self.machine.journal.has_stopped() {
+            self.replay(&Record::new(*event, call), treatment);
+        }
+    }
+
+    /// What happened between the last call and this one.
+    fn prepare(&mut self, event: &Event<'_>, call: Call, next_seq: u64) {
+        if self
+            .inputs
+            .survey
+            .totals
+            .spliced_at
+            .is_some_and(|seq| call.seq >= seq)
+        {
+            let detail =
+                "another process wrote to the same file, and the first one's later events are lost";
+            let journal = &mut self.machine.journal;
+            journal.problem(call, None, Problem::gap(GapKind::MissingEvents, detail));
+            return journal.stop(call, StopReason::Spliced);
+        }
+        if call.seq > next_seq {
+            let detail = format!("events {next_seq} to {} are missing", call.seq - 1);
+            self.lose_track(call, Problem::Gap(GapKind::MissingEvents, detail));
+        }
+        if let Some(tickets) = self.waits.remove(&call.thread) {
+            self.queue.drain(&mut self.machine, &tickets);
+        }
+        self.allocator
+            .catch_up(event.time_ns, call, &mut self.machine);
+    }
+
+    fn replay(&mut self, record: &Record<'_>, treatment: Treatment) {
+        let call = record.call;
+        if record.event.status().is_some_and(|status| status != 0) {
+            return;
+        }
+        let result = match treatment {
+            Treatment::Harmless | Treatment::Evidence => return,
+            Treatment::Unsupported => {
+                let problem = Problem::Unsupported(call.api.to_owned());
+                return self.machine.journal.problem(call, None, problem);
+            }
+            Treatment::Opaque => Err(Problem::Unsupported(match record.event.api {
+                Some(_) => call.api.to_owned(),
+                None => format!("the call with id {}", record.event.id),
+            })),
+            Treatment::Launch(handler) => {
+                self.launches += 1;
+                record.check_length().and_then(|()| handler(self, record))
+            }
+            Treatment::Wait(handler) => {
+                self.machine.knowledge.revoke_vouchers();
+                record.check_length().and_then(|()| handler(self, record))
+            }
+            Treatment::Handled(handler) => {
+                record.check_length().and_then(|()| handler(self, record))
+            }
+        };
+        if let Err(problem) = result {
+            self.lose_track(call, problem);
+        }
+    }
+
+    /// A call was not replayed, and may have written or allocated anything.
+    fn lose_track(&mut self, call: Call, problem: Problem) {
+        self.machine.hide_memory(Cause::UnrecordedMemory.at(call));
+        self.machine.skip(call, problem);
+    }
+}

@@ -1,0 +1,113 @@
+//! A first pass over the events, for what must be known of the whole recording.
+
+use std::ops::RangeInclusive;
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+use wavetrap_hrr::{Event, Hash, Process};
+
+use crate::calls::{self, Treatment};
+use crate::{Call, ErrorTrace, Totals};
+
+const KERNEL_NAME_LIMIT: usize = 1 << 16;
+const ERROR_CODE_LIMIT: usize = 256;
+/// `hipErrorNotReady` answers a query. It is no failure.
+const NOT_READY: i32 = 600;
+
+/// What a recording holds, whether or not a replay gets that far.
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub totals: Totals,
+    pub error_traces: Vec<ErrorTrace>,
+    /// The code objects that loads and launches name.
+    pub code_objects: IndexSet<Hash>,
+    pub fat_binaries: IndexSet<Hash>,
+    /// The clock at the first and the last event.
+    pub times: Option<RangeInclusive<u64>>,
+    /// The last call by which the host waited for the device, and found it well.
+    pub last_wait: Option<u64>,
+    kernel_names: IndexSet<String>,
+    /// For each thread, a lookup of an error's name that no lookup of its text has followed yet.
+    lookups: FxHashMap<u64, (i32, Call)>,
+}
+
+impl Survey {
+    pub fn of(process: &Process) -> wavetrap_hrr::Result<Self> {
+        let mut survey = Self::default();
+        let mut events = process.events()?;
+        while let Some(event) = events.next_event()? {
+            survey.see(&event);
+        }
+        survey.totals.spliced_at = events.finish()?.splice.map(|splice| splice.seq);
+        survey.totals.kernel_names = survey.kernel_names.iter().cloned().collect();
+        Ok(survey)
+    }
+
+    fn see(&mut self, event: &Event<'_>) {
+        let first = self.times.as_ref().map_or(event.time_ns, |t| *t.start());
+        self.times = Some(first..=event.time_ns);
+        let treatment = calls::treatment(event.api);
+        if !matches!(treatment, Treatment::Harmless) {
+            self.see_call(event, treatment);
+        }
+        self.totals.events += 1;
+    }
+
+    fn see_call(&mut self, event: &Event<'_>, treatment: Treatment) {
+        let call = Call::of(event, self.totals.events);
+        if let Some(code) = event.status().filter(|code| *code != 0) {
+            return self.trace(code, call);
+        }
+        match treatment {
+            Treatment::Launch(_) => self.totals.launches += 1,
+            Treatment::Wait(_) => self.last_wait = Some(event.seq),
+            Treatment::Evidence => return self.see_lookup(event, call),
+            _ => {}
+        }
+        if call.api == "__hipRegisterFatBinary" {
+            self.fat_binaries.extend(event.hash("blob_hash"));
+        } else if call.api.starts_with("hipModuleLoad") {
+            self.code_objects.extend(event.hash("co_hash"));
+        }
+        let launched = event.launch().map(|launch| Ok(launch?.kernel));
+        if let Some(Ok(kernel)) = launched.or_else(|| event.kernel_node()) {
+            self.code_objects.extend(kernel.code_object);
+            let is_new = !kernel.name.is_empty() && !self.kernel_names.contains(&*kernel.name);
+            if is_new && self.kernel_names.len() < KERNEL_NAME_LIMIT {
+                self.kernel_names.insert(kernel.name.into_owned());
+            }
+        }
+    }
+
+    fn see_lookup(&mut self, event: &Event<'_>, call: Call) {
+        if let Some(code) = event.get("hip_error") {
+            self.lookups.insert(call.thread, (code as i32, call));
+        } else if let Some(code) = event.get("hipError")
+            && let Some((named, first)) = self.lookups.remove(&call.thread)
+            && named == code as i32
+        {
+            self.trace(named, first);
+        }
+    }
+
+    fn trace(&mut self, code: i32, call: Call) {
+        let traces = &mut self.error_traces;
+        if let Some(trace) = traces.iter_mut().find(|trace| trace.code == code) {
+            trace.count += 1;
+        } else if code != 0 && code != NOT_READY && traces.len() < ERROR_CODE_LIMIT {
+            let count = 1;
+            traces.push(ErrorTrace { code, call, count });
+        }
+    }
+}
+
+impl Call {
+    pub(crate) fn of(event: &Event<'_>, index: u64) -> Self {
+        Self {
+            seq: event.seq,
+            index,
+            thread: event.thread,
+            api: event.name(),
+        }
+    }
+}

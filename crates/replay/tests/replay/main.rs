@@ -1,0 +1,3 @@
+//! Replays of ROCm's own recordings, and of recordings written here over compiled kernels.
+
+mod rocm;
