@@ -1,5 +1,6 @@
 //! Measures wavetrap beside its peers.
 
+mod engine;
 mod info;
 
 use clap::Parser;
@@ -7,12 +8,15 @@ use clap::Parser;
 /// Measures wavetrap beside its peers. Build it with --release.
 #[derive(Parser)]
 enum Command {
+    /// Six kernels on the engine, beside Oclgrind and PoCL
+    Engine(engine::Arguments),
     /// `wavetrap info` on a generated recording of 13 million events, beside `cat`
     Info(info::Arguments),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
+        Command::Engine(arguments) => engine::run(&arguments),
         Command::Info(arguments) => info::run(arguments),
     }
 }
