@@ -1,5 +1,7 @@
 //! A dispatch that has been checked, and the state that its waves start in.
 
+use std::sync::atomic::AtomicU64;
+
 use wavetrap_isa::Target;
 
 use crate::access::buffer::SCRATCH_DESCRIPTOR;
@@ -115,6 +117,8 @@ pub(crate) struct Launch {
     pub groups: u64,
     /// How many work-groups the GPU can hold at once.
     pub residency: usize,
+    /// How often a wave has arrived at the barrier of the whole grid.
+    pub grid_arrivals: AtomicU64,
     groups_across: [u32; 3],
     rsrc2: u32,
     entry: Position,
@@ -158,6 +162,7 @@ impl Launch {
             private_bytes: dispatch.private_bytes + dynamic_stack,
             groups: groups_across.into_iter().map(u64::from).product(),
             residency: 0,
+            grid_arrivals: AtomicU64::new(0),
             groups_across,
             rsrc2: descriptor.rsrc2,
             entry: Position {
@@ -198,6 +203,7 @@ impl Launch {
     pub fn start_wave(&self, wave: &mut Wave, group: &GroupPlace, index: usize) {
         (wave.position, wave.state, wave.index, wave.clock) =
             (self.entry, State::Ready, index as u32, 0);
+        wave.awaited_arrivals = None;
         wave.scratch.reset(0, 0);
         // Registers are cleared so that a kernel that reads one too early does the same on any thread.
         let first = usize::from(TEMPORARY_ROWS);

@@ -108,6 +108,12 @@ impl Builder<'_> {
     }
 
     pub(super) fn lds(&mut self, name: &str, it: &Lds) -> Result<(), Gap> {
+        if name == "ds_gws_barrier" && it.offset == 0 {
+            self.effects.is_observable = true;
+            let others = self.source_rows(it.address, 1)?;
+            self.push(control::GRID_BARRIER).src[0] = others;
+            return Ok(());
+        }
         let name = name
             .strip_prefix("ds_")
             .filter(|_| !it.gds)

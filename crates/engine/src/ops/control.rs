@@ -35,6 +35,23 @@ pub(crate) const END: Handler = Handler::plain(|_, _, _| Flow::End);
 
 pub(crate) const BARRIER: Handler = Handler::plain(|_, _, _| Flow::Barrier);
 
+/// gfx90a's barrier for cooperative grids. The first source is the number of other waves that take
+/// part. A wave that must wait runs this step again in each of its turns.
+pub(crate) const GRID_BARRIER: Handler = Handler::plain(|wave, op, cx| {
+    let arrivals = &cx.checker.launch.grid_arrivals;
+    let awaited = wave.awaited_arrivals.take().unwrap_or_else(|| {
+        cx.checker.note_change();
+        let others = wave.vectors.read(op.src[0], cx.constants)[wave.first_lane()];
+        (arrivals.fetch_add(1, Ordering::SeqCst) + 1).next_multiple_of(u64::from(others) + 1)
+    });
+    if arrivals.load(Ordering::SeqCst) >= awaited {
+        cx.checker.note_change();
+        return Flow::Next;
+    }
+    (wave.awaited_arrivals, wave.position.pc, wave.fuel) = (Some(awaited), op.pc, 0);
+    Flow::Jump
+});
+
 /// Lets other waves run at the next backward branch.
 pub(crate) const SLEEP: Handler = Handler::plain(|wave, _, _| {
     wave.fuel = 0;

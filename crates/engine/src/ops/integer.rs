@@ -1,7 +1,9 @@
 //! Vector integer arithmetic, logic and moves.
 
 use super::Recipe;
-use super::lanewise::{LaneId, Pair, Parameter, lanewise};
+use super::lanewise::{LaneId, Pair, Parameter, describe, lanewise, map};
+use crate::simd::handler;
+use crate::wave::Follow;
 
 pub(super) fn recipe(name: &str) -> Option<Recipe> {
     moves(name)
@@ -166,7 +168,7 @@ fn shifts(name: &str) -> Option<Recipe> {
             };
             Pair { low, high }
         }),
-        "lshrrev_b64" => lanewise!(|count: u32, a: u64| a.wrapping_shr(count)),
+        "lshrrev_b64" => shift_right_64(),
         "ashrrev_i64" => lanewise!(|count: u32, a: i64| a.wrapping_shr(count)),
         "lshl_or_b32" => lanewise!(|a: u32, b: u32, c: u32| a.wrapping_shl(b) | c),
         "bfm_b32" => lanewise!(|width: u32, at: u32| low_bits(width).wrapping_shl(at)),
@@ -306,4 +308,23 @@ fn pick_byte(high: u32, low: u32, pick: u32) -> u32 {
         u32::from(pick > 12)
     };
     if pick < 8 { plain } else { fill * 0xff }
+}
+
+/// Unoptimised code takes a pointer's high dword by shifting it down, so its origin goes along.
+fn shift_right_64() -> Recipe {
+    #[inline(always)]
+    fn lane(count: u32, a: u64, _: (), _: ()) -> u64 {
+        a.wrapping_shr(count)
+    }
+    let core = handler!(|vectors, wave, op, cx| {
+        let mask = wave.scalars.pair(op.mask);
+        let counts = wave.vectors.read(op.src[0], cx.constants);
+        let by_a_dword = mask & vectors.lanes_where(|lane| counts[lane] == 32);
+        let flow = map(vectors, wave, op, cx, Follow::Copy(1), lane);
+        let origins = &mut wave.vectors.origins;
+        origins.follow(Follow::Copy(0), op.dst, [op.dst + 1; 3], by_a_dword, 0);
+        origins.clear(op.dst + 1, mask);
+        flow
+    });
+    describe(core, lane)
 }

@@ -173,6 +173,8 @@ pub(crate) struct Wave {
     /// Its place in the work-group.
     pub index: u32,
     pub clock: u64,
+    /// While it waits at the grid's barrier, the count of arrivals that opens it.
+    pub awaited_arrivals: Option<u64>,
 }
 
 impl Wave {
