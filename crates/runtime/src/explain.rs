@@ -20,6 +20,8 @@ pub(crate) fn violation(
     // `__assert_fail` is never inlined, so its own line is of no use. Its message has the right one.
     let is_assertion = seen.kind == engine::Kind::Trap && site.in_assert_handler;
     let assertion = output.assertion.as_deref().filter(|_| is_assertion);
+    // All assertions share one trap, and a message does not say who sent it.
+    let knows_who = !(is_assertion && output.assertions_differ);
     Violation {
         kernel_name: Some(kernel.name().to_owned()),
         count: seen.count,
@@ -29,8 +31,8 @@ pub(crate) fn violation(
         pc: Some(Offset(seen.pc.wrapping_sub(kernel.entry()) as i64)),
         instruction: site.instruction,
         source: assertion.and_then(line_of_assertion).or(site.source),
-        workgroup: Some(seen.workgroup),
-        work_item: Some(seen.work_item),
+        workgroup: knows_who.then_some(seen.workgroup),
+        work_item: knows_who.then_some(seen.work_item),
         allocation: seen.blame.map(|blame| allocation(blame.buffer)),
         argument: seen
             .blame

@@ -4,12 +4,8 @@ use wavetrap_engine::{AddressSpace, Refusal};
 
 use crate::{Error, Module};
 
-/// HIP allows 4 KiB, and Triton and assembly kernels get by with less.
+/// Far above the 4 KiB that HIP allows.
 const MAX_KERNARG_BYTES: u64 = 1 << 20;
-
-/// Sixteen times HIP's default. A recording need not show that the program raised its limit, and an
-/// overflow of a stack smaller than the real one would be a false accusation.
-const DEFAULT_STACK_BYTES: u32 = 16 << 10;
 
 /// A kernel of a loaded module. Cloning it is cheap.
 #[derive(Clone, Debug)]
@@ -33,7 +29,7 @@ pub struct Launch<'a> {
     /// Whether the grid may synchronise as a whole.
     pub cooperative: bool,
     /// A work-item's private memory, for a kernel that recurses or calls through pointers.
-    /// `None` gives 16 KiB beyond what the kernel is known to need.
+    /// The engine adds a margin of its own, as a recording need not show that the limit was raised.
     pub stack_bytes: Option<u32>,
 }
 
@@ -171,11 +167,8 @@ impl Kernel {
     pub(crate) fn private_bytes(&self, launch: &Launch<'_>) -> u32 {
         let (descriptor, metadata) = (self.descriptor(), self.metadata());
         let fixed = descriptor.private_bytes.max(metadata.private_bytes);
-        match launch.stack_bytes {
-            _ if !descriptor.dynamic_stack && !metadata.dynamic_stack => fixed,
-            Some(stack) => fixed.max(stack),
-            None => fixed.saturating_add(DEFAULT_STACK_BYTES),
-        }
+        let has_stack = descriptor.dynamic_stack || metadata.dynamic_stack;
+        fixed.max(launch.stack_bytes.filter(|_| has_stack).unwrap_or(0))
     }
 }
 

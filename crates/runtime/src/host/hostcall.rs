@@ -13,7 +13,7 @@ use crate::addresses::Region;
 pub(super) type Slots = [u64; 8];
 
 /// A wave pops the free stack without looking whether it is empty, so there must be a packet for
-/// each wave that can be resident.
+/// each wave that can be resident: 9,728 on the largest GPU.
 const PACKETS: u64 = 1 << 14;
 
 // The buffer starts with six words: headers, payloads, doorbell, free stack, ready stack, index mask.

@@ -17,6 +17,8 @@ pub struct Output {
     pub is_incomplete: bool,
     /// The message of the first assertion that failed, kept even when the text is full.
     pub assertion: Option<String>,
+    /// Whether another assertion failed as well.
+    pub(crate) assertions_differ: bool,
 }
 
 impl Output {
@@ -25,8 +27,9 @@ impl Output {
         let bytes = format::printf(format, arguments, MAX_OUTPUT_BYTES);
         let text = String::from_utf8_lossy(&bytes);
         if format.starts_with(ASSERTION_MARK) {
-            self.assertion
-                .get_or_insert_with(|| text.trim_end().to_owned());
+            let message = text.trim_end();
+            self.assertions_differ |=
+                self.assertion.get_or_insert_with(|| message.into()) != message;
         }
         let kept = text.floor_char_boundary(MAX_OUTPUT_BYTES - self.text.len());
         self.text.push_str(&text[..kept]);

@@ -345,6 +345,17 @@ fn a_failed_assertion_has_its_message_and_its_own_line() {
 }
 
 #[test]
+fn no_work_item_is_named_for_what_may_be_anothers_assertion() {
+    for_each(|rig| {
+        let values = rig.buffer(&[[100; 64], [-1; 64]].concat());
+        let outcome = rig.launch("check", (2, 64), arguments![values]);
+        let Only(violation) = Only::new(&outcome, Kind::Trap);
+        assert_eq!((violation.workgroup, violation.work_item), (None, None));
+        assert_eq!(outcome.output.text.lines().count(), 128);
+    });
+}
+
+#[test]
 fn a_pointer_one_past_the_end_raises_nothing() {
     for_each(|rig| {
         let values = rig.buffer(&[1; 64]);
@@ -352,7 +363,7 @@ fn a_pointer_one_past_the_end_raises_nothing() {
         let neighbour = rig.buffer(&[2; 64]) + 256;
         rig.buffer_at(neighbour, &[0; 64]);
         for (end, sum) in [(values + 256, 64), (neighbour, 128)] {
-            rig.run("sum_backwards", (1, 1), arguments![end, 64, out]);
+            rig.run("sum_backwards", (1, 1), arguments![end - 256, end, out]);
             assert_eq!(rig.read(out, 1), [sum]);
         }
     });

@@ -5,8 +5,10 @@ use wavetrap_testkit::Build;
 
 use crate::support::{Rig, arguments, clean, for_each_variant};
 
-pub fn source() -> Build {
+fn source() -> Build {
     Build::new("services.hip", include_str!("kernels/services.hip"))
+        // Or the compiler takes every group to be whole.
+        .flags(["-fno-offload-uniform-block"])
 }
 
 fn for_each(test: impl Fn(&mut Rig)) {
@@ -136,6 +138,16 @@ fn only_a_cooperative_grid_can_synchronise() {
                 .into_iter()
                 .eq((3 * 128..40 * 128).chain(0..3 * 128))
         );
+    });
+}
+
+#[test]
+fn a_grid_barrier_that_one_group_misses_blocks_the_rest() {
+    for_each(|rig| {
+        let outcome = rig.launch_with("miss_the_barrier", (3, 64), &[], |launch| {
+            launch.cooperative = true
+        });
+        assert_eq!(outcome.status, Status::Blocked);
     });
 }
 

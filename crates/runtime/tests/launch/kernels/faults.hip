@@ -59,9 +59,9 @@ KERNEL check(const int *values) {
   assert(values[ID] < 100);  // second assertion
 }
 
-KERNEL sum_backwards(const int *end, int count, int *out) {
+KERNEL sum_backwards(const int *begin, const int *end, int *out) {
   int sum = 0;
-  for (int i = 1; i <= count; i++) sum += end[-i];
+  while (end != begin) sum += *--end;
   *out = sum;
 }
 

@@ -69,6 +69,10 @@ KERNEL rotate_groups(int *data, int *valid) {
   }
 }
 
+KERNEL miss_the_barrier() {
+  if (blockIdx.x != 1) cooperative_groups::this_grid().sync();
+}
+
 KERNEL wait_and_print(int *flag, int name) {
   printf("%d waits\n", name);
   while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE)) {}
