@@ -5,7 +5,7 @@ use super::format;
 /// The most text that is kept of one launch.
 pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
-/// What every HIP version's `__assert_fail` has in its format.
+/// How the format of HIP's `__assert_fail` starts.
 const ASSERTION_MARK: &[u8] = b"%s:%u: %s: Device-side assertion";
 
 /// What a kernel printed. It is the program's text, and may hold control characters.
