@@ -1,5 +1,6 @@
 //! Measures wavetrap beside its peers.
 
+mod corpus;
 mod engine;
 mod info;
 
@@ -12,11 +13,14 @@ enum Command {
     Engine(engine::Arguments),
     /// `wavetrap info` on a generated recording of 13 million events, beside `cat`
     Info(info::Arguments),
+    /// Third-party kernels: `disasm` beside llvm-objdump, and what the engine cannot execute
+    Corpus(corpus::Arguments),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Engine(arguments) => engine::run(&arguments),
         Command::Info(arguments) => info::run(arguments),
+        Command::Corpus(arguments) => corpus::run(&arguments),
     }
 }
