@@ -3,6 +3,7 @@
 mod commands;
 mod info;
 mod output;
+mod replaying;
 mod source;
 mod status;
 mod terminal;

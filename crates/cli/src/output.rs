@@ -64,8 +64,32 @@ impl Destination {
 
 /// Writes `value` as indented JSON and ends the line.
 pub fn write_json(out: &mut dyn Write, value: &impl serde::Serialize) -> Result<()> {
-    serde_json::to_writer_pretty(&mut *out, value)?;
+    serde_json::to_writer_pretty(AsciiJson(out), value)?;
     Ok(writeln!(out)?)
+}
+
+/// Escapes the rest of Unicode too, as JSON's own rules let through characters that steer a terminal.
+struct AsciiJson<'a>(&'a mut dyn Write);
+
+impl Write for AsciiJson<'_> {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        const DELETE: u8 = 0x7f;
+        if json.iter().all(|&byte| byte < DELETE) {
+            return self.0.write(json);
+        }
+        // The serializer writes whole characters.
+        for unit in String::from_utf8_lossy(json).encode_utf16() {
+            match u8::try_from(unit) {
+                Ok(byte @ ..DELETE) => self.0.write_all(&[byte])?,
+                _ => write!(self.0, "\\u{unit:04x}")?,
+            }
+        }
+        Ok(json.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 fn write_path(path: &Path, report: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

@@ -55,9 +55,8 @@ impl Violation {
 
     /// Where in the code: the source line, the offset and the instruction, as far as known.
     pub(crate) fn location(&self) -> Vec<String> {
-        let source = self.source.as_ref();
         let parts = [
-            source.map(|source| format!("{}:{}", source.file, source.line)),
+            self.source.as_ref().map(ToString::to_string),
             self.pc.map(|pc| format!("{pc:+}")),
             self.instruction.clone(),
         ];

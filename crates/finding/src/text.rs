@@ -97,14 +97,14 @@ impl Text<'_> {
 
 fn headline(finding: &Finding) -> String {
     let class = finding.fault_class;
-    let in_doubt = finding.archive_complete == Some(Completeness::No) || !finding.leads.is_empty();
-    match &finding.kernel_name {
-        Some(kernel) => format!("{} in {}", class.headline(), short_name(kernel)),
-        None if class.outcome() == Outcome::Pass && in_doubt => {
-            format!("{}, but that does not clear the program", class.headline())
-        }
-        None => class.headline().to_owned(),
-    }
+    let is_cut = finding.archive_complete == Some(Completeness::No);
+    let rest = match (&finding.kernel_name, class.outcome()) {
+        (Some(kernel), _) => &format!(" in {}", short_name(kernel)),
+        (None, Outcome::Pass) if is_cut => ", but that does not clear the program",
+        (None, Outcome::Pass) if !finding.leads.is_empty() => ", but there is a lead",
+        (None, _) => "",
+    };
+    format!("{}{rest}", class.headline())
 }
 
 fn short_name(kernel: &str) -> String {
@@ -224,9 +224,11 @@ fn wrapped(text: &str, first: &str, later: &str) -> Block {
         .subsequent_indent(later)
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .break_words(false);
+    // Escaping leaves no such space in the text, so it is free to hold `quoted code` together.
+    const NO_BREAK: &str = "\u{a0}";
     let escaped = Printable(text).to_string();
-    textwrap::wrap(&escaped, options)
-        .into_iter()
-        .map(String::from)
-        .collect()
+    let spans = escaped.split('`').zip([" ", NO_BREAK].into_iter().cycle());
+    let glued = Vec::from_iter(spans.map(|(span, space)| span.replace(' ', space))).join("`");
+    let lines = textwrap::wrap(&glued, options).into_iter();
+    lines.map(|line| line.replace(NO_BREAK, " ")).collect()
 }

@@ -1,6 +1,7 @@
 //! One instruction's misbehaviour.
 
 use std::cmp::Reverse;
+use std::fmt;
 
 use serde::Serialize;
 
@@ -165,6 +166,13 @@ pub struct SourceLine {
     pub file: String,
     /// The line, counted from 1.
     pub line: u32,
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let file = self.file.strip_prefix("./").unwrap_or(&self.file);
+        write!(f, "{file}:{}", self.line)
+    }
 }
 
 /// A buffer, or a block that an allocator carved out of one.

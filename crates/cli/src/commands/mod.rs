@@ -4,6 +4,8 @@ mod convert;
 mod disasm;
 mod info;
 mod repair;
+mod replay;
+mod triage;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -12,6 +14,10 @@ use crate::status::Status;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Find what went wrong in a recorded run, down to the instruction
+    Triage(triage::Arguments),
+    /// Run a recording on the CPU, checking its accesses and its results
+    Replay(replay::Arguments),
     /// Say what a recording holds, and what it lacks
     Info(info::Arguments),
     /// Make a crashed recording well-formed, in place
@@ -25,6 +31,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<Status> {
         match self {
+            Command::Triage(arguments) => triage::run(arguments),
+            Command::Replay(arguments) => replay::run(arguments),
             Command::Info(arguments) => info::run(arguments),
             Command::Repair(arguments) => repair::run(arguments),
             Command::Convert(arguments) => convert::run(arguments),

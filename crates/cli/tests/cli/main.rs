@@ -3,4 +3,5 @@
 mod archives;
 mod disasm;
 mod support;
+mod triage;
 mod usage;

@@ -34,7 +34,12 @@ pub fn command() -> Command {
 
 /// Runs the binary to its end: `wavetrap(&[&"info", &path])`.
 pub fn wavetrap(arguments: &[&dyn AsRef<OsStr>]) -> Run {
-    let output = command().args(arguments).output().expect("wavetrap starts");
+    run(command().args(arguments))
+}
+
+/// Runs a prepared command to its end.
+pub fn run(command: &mut Command) -> Run {
+    let output = command.output().expect("the command starts");
     Run {
         status: output.status.code().expect("no signal ends wavetrap"),
         stdout: String::from_utf8(output.stdout).expect("stdout is UTF-8"),

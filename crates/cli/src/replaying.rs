@@ -1,0 +1,188 @@
+//! What `triage` and `replay` share: their options, their progress bar and their report.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use wavetrap_finding::{Finding, Text, readable_name};
+use wavetrap_hrr::IdTable;
+use wavetrap_replay::{Checks, Progress, Replacement, Tolerance};
+use wavetrap_triage::{Options, Watcher};
+
+use crate::output::{Format, Output, write_json};
+use crate::status::Status;
+use crate::terminal::Printable;
+
+#[derive(Args)]
+pub struct Replaying {
+    #[command(flatten)]
+    output: Output,
+    /// Where to replay. Only cpu is available
+    #[arg(long, default_value = "cpu", value_parser = device)]
+    device: Device,
+    /// What to check while kernels run: memory, all (which is memory alone, so far) or none
+    #[arg(long, value_name = "LIST", default_value = "memory", value_parser = checks)]
+    checks: Checks,
+    /// Threads that run work-groups [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(..=1024))]
+    threads: Option<u16>,
+    /// Run only the kernels whose recorded name contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    kernel_filter: Option<String>,
+    /// Take the kernel recorded as NAME from the code object or bundle at PATH; repeatable
+    #[arg(long, value_name = "NAME=PATH", value_parser = replacement)]
+    replace_kernel: Vec<Replacement>,
+    /// Replay the code for this processor, such as gfx942 [default: the recorded one]
+    #[arg(long)]
+    arch: Option<String>,
+    /// How the recorded calls are numbered, such as T550 or R548 [default: detected]
+    #[arg(long, value_name = "TABLE")]
+    id_table: Option<IdTable>,
+    /// Replay only this process of a root [default: search for the one that failed]
+    #[arg(long)]
+    pid: Option<u64>,
+    /// How far floats from inexact instructions may differ: ABSOLUTE,RELATIVE, one number for both, or exact [default: 0.001]
+    #[arg(long, value_parser = tolerance)]
+    tolerance: Option<Slack>,
+    /// Give up on a launch after N instructions in which no work-group ends
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    step_limit: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+enum Device {
+    Cpu,
+}
+
+/// `None` is `exact`.
+#[derive(Clone, Copy)]
+struct Slack(Option<Tolerance>);
+
+impl Replaying {
+    /// Investigates `inputs` and reports, with at most `output_lines` of what kernels printed.
+    pub fn report(
+        self,
+        inputs: &[PathBuf],
+        output_lines: usize,
+        investigate: impl FnOnce(&Options, &mut Watcher) -> Result<Finding, wavetrap_triage::Error>,
+    ) -> Result<Status> {
+        let Output {
+            format,
+            destination,
+        } = &self.output;
+        let replacements = self.replace_kernel.iter().map(|kernel| &kernel.file);
+        for input in inputs.iter().chain(replacements) {
+            destination.spare(input)?;
+        }
+        let finding = &investigate(&self.options(), &mut progress_bar())?;
+        destination.write(|out| match format {
+            Format::Text => Ok(write!(
+                out,
+                "{}",
+                Text {
+                    finding,
+                    output_lines
+                }
+            )?),
+            Format::Json => write_json(out, finding),
+        })?;
+        Ok(match finding.fault_class.exit_status() {
+            0 => Status::Clean,
+            1 => Status::Found,
+            _ => Status::Failed,
+        })
+    }
+
+    fn options(&self) -> Options {
+        let Device::Cpu = self.device;
+        let replay = wavetrap_replay::Options {
+            threads: self.threads.unwrap_or(0).into(),
+            checks: self.checks,
+            kernel_filter: self.kernel_filter.clone(),
+            replacements: self.replace_kernel.clone(),
+            architecture: self.arch.clone(),
+            tolerance: self
+                .tolerance
+                .map_or(Some(Tolerance::default()), |slack| slack.0),
+            step_limit: self.step_limit,
+        };
+        Options {
+            replay,
+            id_table: self.id_table,
+            pid: self.pid,
+        }
+    }
+}
+
+/// Draws only when stderr is a terminal, and clears its line when dropped.
+fn progress_bar() -> impl FnMut(&Path, &Progress) {
+    let template = "{prefix} {bar:20} {human_pos}/{human_len} events, {elapsed} {wide_msg}";
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    let bar = ProgressBar::no_length()
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
+    move |process, progress| {
+        if bar.is_hidden() {
+            return;
+        }
+        if bar.length().is_none() {
+            // The clock keeps moving through a long kernel.
+            bar.enable_steady_tick(Duration::from_millis(200));
+        }
+        let name = process.file_name().unwrap_or_default();
+        bar.set_length(progress.total_events);
+        bar.set_position(progress.events);
+        bar.set_prefix(Printable(name.display()).to_string());
+        bar.set_message(Printable(readable_name(progress.kernel.unwrap_or_default())).to_string());
+    }
+}
+
+fn device(name: &str) -> Result<Device, &'static str> {
+    match name.split(':').next() {
+        _ if name == "cpu" => Ok(Device::Cpu),
+        Some("gpu") => Err("wavetrap cannot replay on a GPU yet; use cpu"),
+        _ => Err("expected cpu"),
+    }
+}
+
+fn checks(list: &str) -> Result<Checks, String> {
+    let mut checks = Checks { memory: false };
+    for name in list.split(',').map(str::trim) {
+        match name {
+            "memory" | "all" => checks.memory = true,
+            "none" if !list.contains(',') => {}
+            "uninit" | "race" | "nan" => return Err(format!("wavetrap has no {name} check yet")),
+            _ => return Err("expected memory, all, or none by itself".to_owned()),
+        }
+    }
+    Ok(checks)
+}
+
+fn replacement(text: &str) -> Result<Replacement, &'static str> {
+    match text.split_once('=') {
+        Some((kernel, file)) if !kernel.is_empty() && !file.is_empty() => Ok(Replacement {
+            kernel: kernel.to_owned(),
+            file: file.into(),
+        }),
+        _ => Err("expected NAME=PATH"),
+    }
+}
+
+fn tolerance(text: &str) -> Result<Slack, &'static str> {
+    if text == "exact" {
+        return Ok(Slack(None));
+    }
+    let number = |text: &str| {
+        let number = text.trim().parse::<f64>().ok();
+        number
+            .filter(|number| (0.0..f64::INFINITY).contains(number))
+            .ok_or("expected exact, or one or two numbers from 0 up")
+    };
+    let (absolute, relative) = text.split_once(',').unwrap_or((text, text));
+    Ok(Slack(Some(Tolerance {
+        absolute: number(absolute)?,
+        relative: number(relative)?,
+    })))
+}

@@ -1,0 +1,229 @@
+//! The keys of a finding that are read off a replay.
+
+use wavetrap_finding::{
+    Access, Address, Completeness, Dimensions, Evidence, Finding, Kind, Lead, Position, counted,
+    readable_name,
+};
+use wavetrap_replay::{Call, Mismatch, Sighting, Suspicion};
+
+use super::verdict::{self, Verdict};
+use super::{Replayed, errors};
+
+/// The finding, less its notes and next steps.
+pub(super) fn gather(replayed: &Replayed, verdict: Verdict) -> Finding {
+    let Replayed {
+        process,
+        integrity,
+        report,
+    } = replayed;
+    let (manifest, checks) = (process.manifest(), &report.comparisons);
+    let metadata = manifest.metadata();
+    let standing = verdict::violations(replayed).into_iter();
+    let mut finding = Finding {
+        fault_class: verdict.class(),
+        violations: standing
+            .map(|sighting| sighting.violation.clone())
+            .collect(),
+        leads: leads(replayed, verdict),
+        evidence: evidence(replayed, verdict),
+        sources: vec![replayed.source()],
+        kernels_launched: Some(report.launches_run),
+        last_progress_kernel: report.last_kernel.clone(),
+        device_output: Some(report.device_output.clone()).filter(|text| !text.is_empty()),
+        d2h_pass: Some(checks.passed()),
+        d2h_exact: Some(checks.exact),
+        d2h_fail: Some(checks.failed),
+        d2h_attempted: Some(checks.attempted()),
+        archive_events: Some(integrity.events),
+        archive_kernels: Some(report.totals.launches),
+        archive_kernel_names: report.totals.kernel_names.clone(),
+        archive_complete: Some(if integrity.is_complete() {
+            Completeness::Yes
+        } else {
+            Completeness::No
+        }),
+        archive_format_version: process
+            .has_header()
+            .then(|| process.format().version.into()),
+        capture_hip_runtime_version: manifest.runtime_version().map(str::to_owned),
+        capture_comgr_version: metadata
+            .and_then(|data| data["runtime"]["comgr_version"].as_str().map(str::to_owned)),
+        capture_device_count: metadata.and_then(|data| data["device_count"].as_u64()),
+        capture_gcn_arch: manifest
+            .architectures()
+            .first()
+            .map(|(_, name)| (*name).to_owned()),
+        ..Finding::default()
+    };
+    match verdict {
+        Verdict::Violation(sighting) => blame_launch(&mut finding, sighting),
+        Verdict::Divergence(mismatch) => blame_call(&mut finding, mismatch.call),
+        Verdict::Inconclusive | Verdict::Pass => {}
+    }
+    finding
+}
+
+fn blame_call(finding: &mut Finding, call: Call) {
+    finding.failing_event_seq = Some(call.seq);
+    finding.failing_call_index = Some(call.index);
+    finding.failing_thread = Some(call.thread);
+    finding.failing_api = Some(call.api.to_owned());
+}
+
+fn blame_launch(finding: &mut Finding, sighting: &Sighting) {
+    let Sighting {
+        violation,
+        call,
+        launch,
+        ..
+    } = sighting;
+    blame_call(finding, *call);
+    finding.name_kernel(&launch.kernel);
+    finding.failing_launch = Some(launch.number);
+    let block = launch.block.map(u64::from);
+    finding.grid = Some(Dimensions(
+        [0, 1, 2].map(|axis| u64::from(launch.grid[axis]) * block[axis]),
+    ));
+    finding.workgroup = Some(Dimensions(block));
+    if violation.kind == Kind::Hang {
+        return;
+    }
+    let is_offset = matches!(
+        violation.kind,
+        Kind::LdsOutOfBounds | Kind::ScratchOutOfBounds
+    );
+    finding.fault_address = violation.address.filter(|_| !is_offset);
+    finding.access = violation.access.map(|access| match access {
+        Access::Read => Access::Read,
+        Access::Write | Access::Atomic => Access::Write,
+    });
+}
+
+fn leads(replayed: &Replayed, verdict: Verdict) -> Vec<Lead> {
+    let report = &replayed.report;
+    let doubted = |sighting: &Sighting, why: &str| Lead {
+        text: format!("Not certain: {why}."),
+        violation: Some(sighting.violation.clone()),
+    };
+    let (mut leads, mut mismatches) = (Vec::new(), Vec::new());
+    for lead in &report.leads {
+        match &lead.suspicion {
+            Suspicion::Violation(sighting) => leads.push(doubted(sighting, &lead.reason)),
+            Suspicion::Mismatch(mismatch) => mismatches.push((mismatch, lead)),
+        }
+    }
+    let refuted = verdict::refuted(replayed);
+    leads.extend(refuted.map(|sighting| doubted(sighting, "the recorded run did not fail")));
+
+    // One gap spoils check after check, and only the first of them is news.
+    mismatches.dedup_by_key(|(_, lead)| lead.doubt);
+    let mismatches = mismatches.into_iter().map(|(mismatch, lead)| {
+        let (seq, how) = (mismatch.call.seq, differences(mismatch));
+        format!("At event {seq}, {how}. Not certain: {}.", lead.reason)
+    });
+    let error = replayed
+        .gpu_error()
+        .filter(|_| !verdict.is_fatal())
+        .map(|trace| {
+            format!(
+                "The recorded run met {} by event {}.",
+                errors::describe(trace.code),
+                trace.call.seq
+            )
+        });
+    leads.extend(error.into_iter().chain(mismatches).map(|text| Lead {
+        text,
+        violation: None,
+    }));
+    leads
+}
+
+/// How a copy differs, as a clause.
+pub(super) fn differences(mismatch: &Mismatch) -> String {
+    let Mismatch {
+        call,
+        address,
+        size,
+        differing,
+        offset,
+        recorded,
+        replayed,
+    } = mismatch;
+    let hex =
+        |bytes: &[u8]| Vec::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))).join(" ");
+    format!(
+        "{} of {} from {} differs from the recording in {}; at offset {offset} the \
+         recording has {} and the replay {}",
+        call.api,
+        counted(*size, "byte"),
+        Address(*address),
+        counted(*differing, "byte"),
+        hex(recorded),
+        hex(replayed),
+    )
+}
+
+fn evidence(replayed: &Replayed, verdict: Verdict) -> Vec<Evidence> {
+    let mut facts = match verdict {
+        Verdict::Violation(sighting) => history(sighting),
+        Verdict::Divergence(mismatch) => vec![(Some(mismatch.call.seq), differences(mismatch))],
+        Verdict::Inconclusive | Verdict::Pass => Vec::new(),
+    };
+    if let Some(trace) = replayed.gpu_error() {
+        facts.push((
+            Some(trace.call.seq),
+            format!(
+                "{} carries {}",
+                trace.call.api,
+                errors::describe(trace.code)
+            ),
+        ));
+    }
+    let integrity = &replayed.integrity;
+    facts.extend(
+        integrity
+            .splice
+            .map(|splice| (Some(splice.seq), splice.to_string())),
+    );
+    facts.push((
+        None,
+        format!(
+            "after {}, {}",
+            counted(integrity.events, "event"),
+            integrity.ending
+        ),
+    ));
+    let cite = |(seq, text): (Option<u64>, _)| Evidence {
+        source: replayed.source(),
+        position: seq.map(Position::Seq),
+        text,
+    };
+    facts.into_iter().map(cite).collect()
+}
+
+/// The launch, and then the life of its buffer.
+fn history(sighting: &Sighting) -> Vec<(Option<u64>, String)> {
+    let Sighting {
+        violation,
+        call,
+        launch,
+        ..
+    } = sighting;
+    let run = format!(
+        "{} runs {}: {}",
+        call.api,
+        readable_name(&launch.kernel),
+        violation.sentence()
+    );
+    let mut facts = vec![(Some(call.seq), run)];
+    if let Some(buffer) = violation.allocation {
+        let span = format!("{} at {}", counted(buffer.size, "byte"), buffer.base);
+        for (seq, verb) in [
+            (buffer.event_seq, "allocates"),
+            (buffer.freed_event_seq, "frees"),
+        ] {
+            facts.extend(seq.map(|seq| (Some(seq), format!("{verb} {span}"))));
+        }
+    }
+    facts
+}

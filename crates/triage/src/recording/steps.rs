@@ -1,0 +1,190 @@
+//! What to do next, most useful first. A step is a sentence, or a whole `wavetrap` command.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use thousands::Separable;
+use wavetrap_finding::{Address, Attribution, Kind, Violation};
+use wavetrap_replay::{GapKind, Sighting};
+
+use super::Replayed;
+use super::search::Search;
+use super::verdict::Verdict;
+use crate::Options;
+
+pub(super) fn suggest(search: &Search, verdict: Verdict, options: &Options) -> Vec<String> {
+    let replayed = &search.chosen;
+    let mut steps = Vec::new();
+    match verdict {
+        Verdict::Violation(sighting) => {
+            steps.extend([inspect(&sighting.violation), try_a_fix(replayed, sighting)])
+        }
+        Verdict::Divergence(mismatch) => steps.push(format!(
+            "Look for a missing barrier or a missing initialization in the kernels that \
+             write {} before event {}.",
+            Address(mismatch.address),
+            mismatch.call.seq,
+        )),
+        Verdict::Inconclusive => steps.extend(remove_obstacles(replayed)),
+        Verdict::Pass => {}
+    }
+    if !verdict.is_fatal() && replayed.report.launches_filtered > 0 {
+        steps.push("Run again without --kernel-filter.".to_owned());
+    }
+    let ran_as_recorded = !replayed.left_work_out() && options.replay.replacements.is_empty();
+    if !verdict.is_fatal() && replayed.run_failed() && ran_as_recorded {
+        steps.push(record_again(replayed).to_owned());
+    }
+    if replayed.integrity.splice.is_some() {
+        steps.push(
+            "When recording, give each process a folder of its own in HIP_HRR_CAPTURE_OUTPUT."
+                .to_owned(),
+        );
+    }
+    let crashed = search
+        .unplayed
+        .iter()
+        .find(|other| !other.integrity.is_complete());
+    steps.extend(
+        crashed.map(|other| format!("wavetrap triage {}", path_argument(other.process.path()))),
+    );
+    if !steps.is_empty() && replayed.integrity.events > 0 {
+        steps.push(format!(
+            "wavetrap info {} --events",
+            path_argument(replayed.process.path())
+        ));
+    }
+    steps
+}
+
+fn inspect(violation: &Violation) -> String {
+    let place = match (&violation.source, violation.pc) {
+        (Some(source), _) => source.to_string(),
+        (None, Some(pc)) => format!("{pc:+}"),
+        (None, None) => "that instruction".to_owned(),
+    };
+    let what = match violation.kind {
+        Kind::OutOfBounds | Kind::Unmapped => match (violation.allocation, element(violation)) {
+            (_, Some(element)) => return format!("Check the index at {place}: {element}."),
+            (Some(_), None) => "the index, and the size of the buffer,",
+            (None, None) => {
+                "where the pointer comes from (an allocation that failed, a host pointer) and \
+                 the index"
+            }
+        },
+        Kind::UseAfterFree => "who still holds the freed pointer that is used",
+        Kind::ReadOnly => "why constant or protected memory is written",
+        Kind::LdsOutOfBounds => "the launch's dynamic shared memory size, and the index",
+        Kind::ScratchOutOfBounds => "the depth of recursion, and the index into a local array",
+        Kind::Uninitialized => "what should have written the value that is read",
+        Kind::Race => "what should order the two accesses",
+        Kind::Nan => "the operands",
+        Kind::Trap => "the condition that is asserted",
+        Kind::IllegalInstruction => {
+            "the target that the code was built for, and any function pointer that leads to \
+             the code"
+        }
+        Kind::Hang => "what should end the wait",
+    };
+    format!("Check {what} at {place}.")
+}
+
+/// The access as an index into its buffer, when it surely is one.
+fn element(violation: &Violation) -> Option<String> {
+    if violation.attribution != Some(Attribution::Pointer) {
+        return None;
+    }
+    let (buffer, size) = (violation.allocation?, i128::from(violation.size?));
+    let offset = i128::from(violation.address?.0) - i128::from(buffer.base.0);
+    let length = i128::from(buffer.size);
+    (offset.checked_rem(size)? == 0 && length % size == 0).then(|| {
+        format!(
+            "counted in {size}-byte elements from the start of the buffer, it is {}, and \
+             the buffer holds {}",
+            (offset / size).separate_with_commas(),
+            (length / size).separate_with_commas(),
+        )
+    })
+}
+
+fn try_a_fix(replayed: &Replayed, sighting: &Sighting) -> String {
+    let aim = match sighting.violation.source {
+        Some(_) => "To try a fix on this recording",
+        None => "To get the source line, or to try a fix on this recording",
+    };
+    let architecture = replayed
+        .report
+        .architecture
+        .as_ref()
+        .map_or("ARCH", |architecture| &architecture.name);
+    format!(
+        "{aim}, build the kernel with `hipcc --genco -g --offload-arch={} -o new.co` \
+         and add `--replace-kernel {}=new.co`.",
+        quoted(architecture),
+        quoted(&sighting.launch.kernel),
+    )
+}
+
+fn remove_obstacles(replayed: &Replayed) -> Vec<String> {
+    let report = &replayed.report;
+    let has_gap = |kinds: &[GapKind]| report.gaps.iter().any(|gap| kinds.contains(&gap.kind));
+    let remedies = [
+        (
+            replayed.forced_architecture().is_some(),
+            "Run again without --arch.",
+        ),
+        (
+            has_gap(&[GapKind::MissingBlob, GapKind::MissingCode]),
+            "Copy the recording again from where it was made, with all of blobs/ and \
+             code_objects/.",
+        ),
+        (
+            has_gap(&[GapKind::LostData, GapKind::SkippedWork]),
+            "Record again without the calls that the notes name: copies by hipMemcpy with \
+             an explicit direction and launches by <<<>>> are recorded whole.",
+        ),
+        (
+            has_gap(&[GapKind::BadRecord]),
+            "If the recording is undamaged, its calls may be numbered otherwise than was \
+             detected: try --id-table.",
+        ),
+        (
+            !report.unsupported.is_empty(),
+            "Where there is a GPU, replay on it with AMD's `hrr-playback --sync-after-launch`.",
+        ),
+    ];
+    remedies
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, step)| step.to_owned())
+        .collect()
+}
+
+fn record_again(replayed: &Replayed) -> &'static str {
+    match replayed.process.captured_version() {
+        ..=3 => {
+            "Record again so that the faulting launch is kept: set `ulimit -c 0`, unset \
+             HIP_LAUNCH_BLOCKING, AMD_SERIALIZE_KERNEL and HIP_SKIP_ABORT_ON_GPU_ERROR, and \
+             have the program call exit() on a HIP error."
+        }
+        _ => {
+            "Record again so that the faulting launch is kept: unset HIP_LAUNCH_BLOCKING \
+             and AMD_SERIALIZE_KERNEL, and let the process die by itself, as SIGKILL and \
+             SIGTERM lose its last calls."
+        }
+    }
+}
+
+/// A path as one shell word that is not taken for an option.
+fn path_argument(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    let prefix = if path.starts_with('-') { "./" } else { "" };
+    quoted(&format!("{prefix}{path}")).into_owned()
+}
+
+fn quoted(word: &str) -> Cow<'_, str> {
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    quoter
+        .quote(word)
+        .expect("only a NUL is refused, and it is allowed")
+}
