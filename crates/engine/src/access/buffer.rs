@@ -97,7 +97,7 @@ fn linear(
     if whole != exec && op.transfer.kind() != AccessKind::Write {
         for dword in 0..op.transfer.dwords() {
             wave.vectors
-                .write(vectors, op.dst + dword, exec & !whole, &Row::ZERO);
+                .write(op.dst + dword, exec & !whole, &Row::ZERO);
         }
     }
     let base = descriptor.base + u64::from(scalar_offset);

@@ -33,8 +33,8 @@ pub(crate) fn with_lane_addresses() -> Handler {
         let (mut left, mut flow) = (wave.exec(), Flow::Next);
         // Nearly always there is one high dword, and so one round. A round writes only its own lanes.
         while left != 0 {
-            let [low, high] =
-                [0, 1].map(|dword| &wave.vectors.values[usize::from(op.src[0] + dword)]);
+            let first = usize::from(op.src[0]);
+            let (low, high) = (&wave.vectors.values[first], &wave.vectors.values[first + 1]);
             let top = high[left.trailing_zeros() as usize % high.len()];
             let mask = left & vectors.lanes_where(|lane| high[lane] == top);
             let (base, low) = (u64::from(top) << 32, *low);

@@ -38,7 +38,7 @@ pub(super) fn access(
     match (bytes, op.transfer.action) {
         (Some(_), Action::Atomic(atomic)) if op.transfer.size == 4 => {
             let old = update_dwords(wave, op, requested, &offsets, atomic);
-            wave.vectors.write(vectors, op.dst, mask, &old);
+            wave.vectors.write(op.dst, mask, &old);
         }
         (None, _) | (_, Action::Atomic(_)) => access_each(wave, op, cx, &offsets),
         (Some(bytes), _) => move_wave(vectors, wave, op, bytes, &offsets),

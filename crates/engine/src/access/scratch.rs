@@ -54,7 +54,7 @@ pub(super) fn access(
                     Action::Store => (&mut wave.scratch, slot, &wave.vectors, op.src[1] + dword),
                     _ => (&mut wave.vectors, op.dst + dword, &wave.scratch, slot),
                 };
-                to.blend(vectors, to_row, mask, &from.values[usize::from(from_row)]);
+                to.blend(to_row, mask, &from.values[usize::from(from_row)]);
                 to.origins.copy_from(to_row, mask, &from.origins, from_row);
             }
             Flow::Next

@@ -77,7 +77,6 @@ pub(super) fn move_wave(
     offsets: &Offsets,
 ) {
     let mut mover = Mover {
-        vectors,
         wave,
         op,
         bytes,
@@ -104,15 +103,14 @@ pub(super) fn move_wave(
     );
 }
 
-struct Mover<'a, V> {
-    vectors: V,
+struct Mover<'a> {
     wave: &'a mut Wave,
     op: &'a Op,
     bytes: Bytes<'a>,
     offsets: &'a Offsets,
 }
 
-impl<V: Vectors> Mover<'_, V> {
+impl Mover<'_> {
     #[inline(always)]
     fn load<const DWORDS: usize>(&mut self) {
         let lanes = self.bytes.gather::<[u32; DWORDS]>(self.offsets);
@@ -136,9 +134,7 @@ impl<V: Vectors> Mover<'_, V> {
     #[inline(always)]
     fn write(&mut self, dword: usize, row: &Row) {
         let id = self.op.dst + dword as RowId;
-        self.wave
-            .vectors
-            .write(self.vectors, id, self.offsets.mask(), row);
+        self.wave.vectors.write(id, self.offsets.mask(), row);
     }
 
     #[inline(always)]

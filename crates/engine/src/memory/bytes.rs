@@ -11,10 +11,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use bytemuck::Pod;
 
 use crate::simd::Vectors;
-use crate::wave::{ALL_LANES, LANES, Row, active_lanes};
-
-/// The lanes that one host vector holds.
-const RUN: usize = 8;
+use crate::wave::{ALL_LANES, CHUNK_LANES as RUN, LANES, Row, active_lanes};
 
 /// A range of host memory that other threads may be writing.
 #[derive(Clone, Copy)]
@@ -173,7 +170,7 @@ impl Offsets {
     pub fn new(vectors: impl Vectors, mut row: Row, mask: u64) -> Self {
         if mask != ALL_LANES {
             let active = row[mask.trailing_zeros() as usize % LANES];
-            row = vectors.select(mask, &row, &Row::splat(active));
+            row.blend(!mask, &Row::splat(active));
         }
         let (lowest, highest) = vectors.bounds(&row);
         Self {

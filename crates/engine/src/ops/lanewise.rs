@@ -1,9 +1,13 @@
 //! Turns a function of one lane's values into a vectorised operation on a whole wave.
 
+use std::cell::Cell;
+
 use super::{Format, Recipe};
 use crate::program::{Context, Flow, Op};
 use crate::simd::{Handler, Vectors};
-use crate::wave::{Follow, LANES, Row, Wave};
+use crate::wave::{
+    ALL_LANES, CHUNK_LANES, CHUNKS, Chunk, Follow, RowId, SharedRow, SharedRows, Wave, mix, spread,
+};
 
 /// The NaN that GPUs make. x86 makes another, and which payload it passes on depends on how the
 /// compiler orders operands, so every float result is replaced by this one.
@@ -127,76 +131,96 @@ impl<T: Output> Output for (T, bool) {
     }
 }
 
-/// The low and high rows of a source.
+/// The low and high rows of an operand.
 #[inline(always)]
-fn rows<'a, S: Source>(wave: &'a Wave, op: &Op, constants: &'a [Row], slot: usize) -> [&'a Row; 2] {
-    if matches!(S::FORMAT, Format::None | Format::Flags) {
-        return [&Row::ZERO; 2];
+fn rows<'a>(rows: &SharedRows<'a>, format: Format, id: RowId) -> Option<[&'a SharedRow; 2]> {
+    match format {
+        Format::None | Format::Flags => None,
+        _ => Some([rows.get(id), rows.get(id + format.rows() - 1)]),
     }
-    let id = op.src[slot];
-    let last = id + S::FORMAT.rows() - 1;
-    [
-        wave.vectors.read(id, constants),
-        wave.vectors.read(last, constants),
-    ]
 }
 
-/// Applies `function` to every lane. All sources are read before anything is written.
+#[inline(always)]
+fn load(rows: Option<[&SharedRow; 2]>, chunk: usize) -> [Chunk; 2] {
+    match rows {
+        Some([low, high]) => [low[chunk].get(), high[chunk].get()],
+        None => [[0; CHUNK_LANES]; 2],
+    }
+}
+
+/// Applies `function` to every lane, a host vector at a time, so that results never leave registers
+/// on their way to the destination. A lane's sources are read before it is written.
 #[inline(always)]
 pub(super) fn map<A: Source, B: Source, C: Source, D: Source, R: Output>(
     vectors: impl Vectors,
     wave: &mut Wave,
     op: &Op,
-    cx: &Context,
+    cx: &mut Context,
     follow: Follow,
     function: impl Fn(A, B, C, D) -> R,
 ) -> Flow {
-    let formats = [A::FORMAT, B::FORMAT, C::FORMAT, D::FORMAT];
-    let reads_flags =
-        const { matches!(C::FORMAT, Format::Flags) || matches!(D::FORMAT, Format::Flags) };
-    let flags = wave.scalars.pair(op.scalars[0]);
-    let flag_lanes = match reads_flags {
-        true => vectors.select(flags, &Row::splat(u32::MAX), &Row::ZERO),
-        false => Row::ZERO,
-    };
-    let a = rows::<A>(wave, op, cx.constants, 0);
-    let b = rows::<B>(wave, op, cx.constants, 1);
-    let c = rows::<C>(wave, op, cx.constants, 2);
+    let (mask, flags) = (wave.scalars.pair(op.mask), wave.scalars.pair(op.scalars[0]));
+    let parameter = op.imm[0];
+    let shared = wave.vectors.share(cx.constants);
+    let a = rows(&shared, A::FORMAT, op.src[0]);
+    let b = rows(&shared, B::FORMAT, op.src[1]);
+    let c = rows(&shared, C::FORMAT, op.src[2]);
+    let dst = rows(&shared, R::FORMAT, op.dst);
 
-    let [mut low, mut high, mut flag] = [Row::ZERO; 3];
-    for index in 0..LANES {
-        let lane = |[low, high]: [&Row; 2]| Lane {
-            low: low[index],
-            high: high[index],
-            flag: flag_lanes[index],
-            index,
-            parameter: op.imm[0],
-        };
-        let d = D::get(&lane([&Row::ZERO; 2]));
-        let (value, bit) =
-            function(A::get(&lane(a)), B::get(&lane(b)), C::get(&lane(c)), d).split();
-        (low[index], high[index]) = (value.low, value.high);
-        flag[index] = u32::from(bit).wrapping_neg();
-    }
-
-    let mask = wave.scalars.pair(op.mask);
-    if R::HAS_FLAG {
-        let bits = (vectors.sign_bits(&flag) ^ op.imm[1]) & mask;
-        wave.scalars.set_pair(op.sdst, bits);
-    }
-    if !matches!(R::FORMAT, Format::None) {
-        let top = op.dst + R::FORMAT.rows() - 1;
-        let tops = [0, 1, 2].map(|slot| op.src[slot] + formats[slot].rows() - 1);
-        wave.vectors.blend(vectors, op.dst, mask, &low);
-        if top != op.dst {
-            wave.vectors.blend(vectors, top, mask, &high);
+    let mut new_flags = 0;
+    for chunk in 0..CHUNKS {
+        let (a, b, c) = (load(a, chunk), load(b, chunk), load(c, chunk));
+        let flag_lanes = spread(flags, chunk);
+        let [mut low, mut high, mut flag] = [[0; CHUNK_LANES]; 3];
+        for at in 0..CHUNK_LANES {
+            let lane = |[low, high]: &[Chunk; 2]| Lane {
+                low: low[at],
+                high: high[at],
+                flag: flag_lanes[at],
+                index: chunk * CHUNK_LANES + at,
+                parameter,
+            };
+            let (a, b, c) = (lane(&a), lane(&b), lane(&c));
+            let (value, bit) = function(A::get(&a), B::get(&b), C::get(&c), D::get(&c)).split();
+            (low[at], high[at], flag[at]) = (value.low, value.high, u32::from(bit).wrapping_neg());
         }
-        wave.vectors.origins.follow(follow, top, tops, mask, flags);
-        if top != op.dst {
-            wave.vectors.origins.clear(op.dst, mask);
+        if R::HAS_FLAG {
+            new_flags |= u64::from(vectors.sign_bits(flag)) << (chunk * CHUNK_LANES);
+        }
+        if let Some([low_row, high_row]) = dst {
+            store(&low_row[chunk], low, mask, chunk);
+            if R::FORMAT.rows() == 2 {
+                store(&high_row[chunk], high, mask, chunk);
+            }
+        }
+    }
+
+    if R::HAS_FLAG {
+        wave.scalars
+            .set_pair(op.sdst, (new_flags ^ op.imm[1]) & mask);
+    }
+    if dst.is_some() {
+        let top = |id: RowId, format: Format| id + format.rows() - 1;
+        let sources = [
+            top(op.src[0], A::FORMAT),
+            top(op.src[1], B::FORMAT),
+            top(op.src[2], C::FORMAT),
+        ];
+        let origins = &mut wave.vectors.origins;
+        origins.follow(follow, top(op.dst, R::FORMAT), sources, mask, flags);
+        if R::FORMAT.rows() == 2 {
+            origins.clear(op.dst, mask);
         }
     }
     Flow::Next
+}
+
+#[inline(always)]
+fn store(place: &Cell<Chunk>, new: Chunk, mask: u64, chunk: usize) {
+    match mask {
+        ALL_LANES => place.set(new),
+        _ => place.set(mix(spread(mask, chunk), new, place.get())),
+    }
 }
 
 /// Reads the formats off a lane function's types.

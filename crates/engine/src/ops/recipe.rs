@@ -30,6 +30,7 @@ pub(crate) enum Format {
 }
 
 impl Format {
+    #[inline(always)]
     pub fn rows(self) -> u16 {
         match self {
             Self::B64 | Self::I64 | Self::F64 => 2,

@@ -94,7 +94,10 @@ fn log2(x: f32) -> f32 {
     let is_low = mantissa < (SQRT_2 / 2.0) as f32;
     let near_one = f64::from(if is_low { 2.0 * mantissa } else { mantissa });
     let s = (near_one - 1.0) / (near_one + 1.0);
-    let atanh = s * polynomial(s * s, [1.0, 3.0, 5.0, 7.0, 9.0, 11.0].map(f64::recip));
+    let atanh = s * polynomial(
+        s * s,
+        [1.0, 1.0 / 3.0, 1.0 / 5.0, 1.0 / 7.0, 1.0 / 9.0, 1.0 / 11.0],
+    );
     let log = atanh.mul_add(2.0 * LOG2_E, f64::from(power - i32::from(is_low))) as f32;
     let special = if x == 0.0 {
         f32::NEG_INFINITY

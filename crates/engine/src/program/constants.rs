@@ -12,8 +12,8 @@ pub(crate) struct Constants {
 }
 
 impl Constants {
-    pub fn rows(&self) -> &[Row] {
-        &self.rows
+    pub fn rows(&mut self) -> &mut [Row] {
+        &mut self.rows
     }
 
     /// The id of the first of these consecutive rows.

@@ -107,7 +107,7 @@ impl Program {
     /// [`Flow::Next`] at the step to go on from when fuel has run out.
     #[inline(always)]
     fn run_linked(
-        &self,
+        &mut self,
         index: &mut usize,
         wave: &mut Wave,
         around: &mut Surroundings,

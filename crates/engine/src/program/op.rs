@@ -56,7 +56,8 @@ pub(crate) struct Gap(pub &'static str);
 
 /// All that a step can reach beyond its wave.
 pub(crate) struct Context<'a, 'memory> {
-    pub constants: &'a [Row],
+    /// Never written. The borrow is exclusive so that steps can see them as cells, like registers.
+    pub constants: &'a mut [Row],
     /// The work-group's LDS, rounded up as hardware allocates it.
     pub lds: &'a mut [u8],
     pub checker: &'a mut Checker<'memory>,

@@ -6,9 +6,9 @@ use bytemuck::{cast, cast_ref};
 
 use super::{Body, Vectors};
 use crate::program::{Context, Flow, Op};
-use crate::wave::{LANES, Row, Wave};
+use crate::wave::{CHUNKS, Chunk, Row, Wave};
 
-type Chunks = [__m256i; LANES / 8];
+type Chunks = [__m256i; CHUNKS];
 
 pub(super) fn is_available() -> bool {
     is_x86_feature_detected!("avx2")
@@ -37,30 +37,9 @@ struct Avx2;
 
 impl Vectors for Avx2 {
     #[inline(always)]
-    fn select(self, mask: u64, set: &Row, clear: &Row) -> Row {
-        let (set, mut out): (&Chunks, Chunks) = (cast_ref(set), cast(*clear));
-        for (chunk, out) in out.iter_mut().enumerate() {
-            let half = (mask >> (chunk / 4 * 32)) as i32;
-            let top = 31 - chunk as i32 % 4 * 8;
-            let to_sign_bit = [0, 1, 2, 3, 4, 5, 6, 7].map(|lane| top - lane);
-            // SAFETY: `self` proves the instructions.
-            unsafe {
-                let signs = _mm256_sllv_epi32(_mm256_set1_epi32(half), cast(to_sign_bit));
-                *out = cast(_mm256_blendv_ps(cast(*out), cast(set[chunk]), cast(signs)));
-            }
-        }
-        cast(out)
-    }
-
-    #[inline(always)]
-    fn sign_bits(self, row: &Row) -> u64 {
-        let mut mask = 0;
-        for (index, chunk) in cast_ref::<_, Chunks>(row).iter().enumerate() {
-            // SAFETY: `self` proves the instructions.
-            let bits = unsafe { _mm256_movemask_ps(cast(*chunk)) };
-            mask |= (bits as u64) << (8 * index);
-        }
-        mask
+    fn sign_bits(self, chunk: Chunk) -> u8 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm256_movemask_ps(cast(chunk)) as u8 }
     }
 
     #[inline(always)]

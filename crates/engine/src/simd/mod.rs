@@ -1,15 +1,15 @@
 //! Running a wave's lanes on the host's vector unit.
 //!
 //! An operation is written once, as a plain loop over lanes, and compiled once for each host
-//! instruction set. The few things that a compiler does not vectorise well, mostly turning masks
-//! into lanes and back, are the methods of [`Vectors`]. Every path gives the same bits.
+//! instruction set. The few things that a compiler does not vectorise well, such as turning lanes
+//! into masks, are the methods of [`Vectors`]. Every path gives the same bits.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod portable;
 
 use crate::program::{Context, Flow, Op};
-use crate::wave::{Row, Wave};
+use crate::wave::{CHUNK_LANES, CHUNKS, Chunk, Row, Wave};
 
 /// The host instructions that lanes run on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,11 +33,8 @@ impl Simd {
 
 /// Whole-row primitives. A value of the type proves that the processor has them.
 pub(crate) trait Vectors: Copy {
-    /// Lanes of `set` where `mask` has a bit, and of `clear` elsewhere.
-    fn select(self, mask: u64, set: &Row, clear: &Row) -> Row;
-
     /// The top bit of each lane.
-    fn sign_bits(self, row: &Row) -> u64;
+    fn sign_bits(self, chunk: Chunk) -> u8;
 
     /// The least and the greatest lane.
     fn bounds(self, row: &Row) -> (u32, u32);
@@ -54,10 +51,15 @@ pub(crate) trait Vectors: Copy {
     /// The lanes for which `test` holds.
     #[inline(always)]
     fn lanes_where(self, test: impl Fn(usize) -> bool) -> u64 {
-        self.sign_bits(&Row::from_fn(
-            #[inline(always)]
-            |lane| u32::from(test(lane)).wrapping_neg(),
-        ))
+        let mut mask = 0;
+        for chunk in 0..CHUNKS {
+            let mut flags = [0; CHUNK_LANES];
+            for (at, flag) in flags.iter_mut().enumerate() {
+                *flag = u32::from(test(chunk * CHUNK_LANES + at)).wrapping_neg();
+            }
+            mask |= u64::from(self.sign_bits(flags)) << (chunk * CHUNK_LANES);
+        }
+        mask
     }
 }
 

@@ -4,7 +4,7 @@ use half::f16;
 
 use super::{Body, Vectors};
 use crate::program::{Context, Flow, Op};
-use crate::wave::{Row, Wave};
+use crate::wave::{Chunk, Row, Wave};
 
 pub(super) fn run<B: Body>(wave: &mut Wave, op: &Op, cx: &mut Context) -> Flow {
     B::run(Portable, wave, op, cx)
@@ -14,12 +14,8 @@ pub(super) fn run<B: Body>(wave: &mut Wave, op: &Op, cx: &mut Context) -> Flow {
 struct Portable;
 
 impl Vectors for Portable {
-    fn select(self, mask: u64, set: &Row, clear: &Row) -> Row {
-        Row::from_fn(|lane| [clear, set][(mask >> lane & 1) as usize][lane])
-    }
-
-    fn sign_bits(self, row: &Row) -> u64 {
-        let bits = row.iter().rev().map(|lane| u64::from(lane >> 31));
+    fn sign_bits(self, chunk: Chunk) -> u8 {
+        let bits = chunk.iter().rev().map(|lane| (lane >> 31) as u8);
         bits.fold(0, |mask, bit| mask << 1 | bit)
     }
 

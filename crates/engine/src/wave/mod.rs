@@ -3,12 +3,15 @@
 mod origins;
 mod row;
 
+use std::cell::Cell;
+
 pub(crate) use origins::{Follow, Origins};
-pub(crate) use row::{ALL_LANES, LANES, Row, active_lanes};
+pub(crate) use row::{
+    ALL_LANES, CHUNK_LANES, CHUNKS, Chunk, LANES, Row, active_lanes, mix, spread,
+};
 
 use crate::access::Transfer;
 use crate::program::Position;
-use crate::simd::Vectors;
 
 /// The index of a vector register, a temporary, or a constant of the program.
 pub(crate) type RowId = u16;
@@ -117,33 +120,61 @@ impl Rows {
     /// A register or temporary of this wave, or one of the program's `constants`.
     #[inline(always)]
     pub fn read<'a>(&'a self, id: RowId, constants: &'a [Row]) -> &'a Row {
-        match self.values.get(usize::from(id)) {
-            Some(row) => row,
-            None => &constants[usize::from(id.wrapping_sub(FIRST_CONSTANT))],
+        pick(&self.values, constants, id)
+    }
+
+    /// These rows and the program's constants, such that a destination can also be a source.
+    #[inline(always)]
+    pub fn share<'a>(&'a mut self, constants: &'a mut [Row]) -> SharedRows<'a> {
+        #[inline(always)]
+        fn cells(rows: &mut [Row]) -> &[SharedRow] {
+            let chunks: &mut [Chunk] = bytemuck::must_cast_slice_mut(rows);
+            Cell::from_mut(chunks).as_slice_of_cells().as_chunks().0
+        }
+        SharedRows {
+            own: cells(&mut self.values),
+            constants: cells(constants),
         }
     }
 
     /// Writes the lanes in `mask`, and leaves their origins to the caller.
     #[inline(always)]
-    pub fn blend(&mut self, vectors: impl Vectors, id: RowId, mask: u64, new: &Row) {
-        let row = &mut self.values[usize::from(id)];
-        if mask == ALL_LANES {
-            *row = *new;
-        } else {
-            *row = vectors.select(mask, new, row);
-        }
+    pub fn blend(&mut self, id: RowId, mask: u64, new: &Row) {
+        self.values[usize::from(id)].blend(mask, new);
     }
 
     /// Writes values that are no pointers to the lanes in `mask`.
     #[inline(always)]
-    pub fn write(&mut self, vectors: impl Vectors, id: RowId, mask: u64, new: &Row) {
-        self.blend(vectors, id, mask, new);
+    pub fn write(&mut self, id: RowId, mask: u64, new: &Row) {
+        self.blend(id, mask, new);
         self.origins.clear(id, mask);
     }
 
     pub fn write_lane(&mut self, id: RowId, lane: usize, value: u32, origin: u64) {
         self.values[usize::from(id)][lane] = value;
         self.origins.set(id, 1 << lane, origin);
+    }
+}
+
+pub(crate) type SharedRow = [Cell<Chunk>; CHUNKS];
+
+pub(crate) struct SharedRows<'a> {
+    own: &'a [SharedRow],
+    constants: &'a [SharedRow],
+}
+
+impl<'a> SharedRows<'a> {
+    #[inline(always)]
+    pub fn get(&self, id: RowId) -> &'a SharedRow {
+        pick(self.own, self.constants, id)
+    }
+}
+
+#[inline(always)]
+fn pick<'a, T>(own: &'a [T], constants: &'a [T], id: RowId) -> &'a T {
+    match own.get(usize::from(id)) {
+        Some(row) => row,
+        None => &constants[usize::from(id.wrapping_sub(FIRST_CONSTANT))],
     }
 }
 
