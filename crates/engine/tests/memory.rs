@@ -72,8 +72,21 @@ fn aliases_share_bytes_when_one_is_split() {
 #[test]
 fn absurd_ranges_are_errors() {
     let mut memory = AddressSpace::default();
-    for (base, size) in [(BASE, 0), (BASE, u64::MAX), (u64::MAX, 2), (1, u64::MAX - 1), (BASE, 1 << 60)] {
-        assert!(memory.allocate(base, size, 1).is_err(), "{base:#x} + {size:#x}");
+    for (base, size) in [
+        (BASE, 0),
+        (BASE, u64::MAX),
+        (u64::MAX, 2),
+        (1, u64::MAX - 1),
+        (BASE, 1 << 60),
+    ] {
+        assert!(
+            memory.allocate(base, size, 1).is_err(),
+            "{base:#x} + {size:#x}"
+        );
     }
-    assert!(memory.map(BASE, 8192, &Backing::new(4096).unwrap(), 0).is_err());
+    assert!(
+        memory
+            .map(BASE, 8192, &Backing::new(4096).unwrap(), 0)
+            .is_err()
+    );
 }

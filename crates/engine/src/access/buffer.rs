@@ -10,7 +10,7 @@ use super::{Action, Transfer, scratch, worse};
 use crate::AccessKind;
 use crate::program::{Context, Flow, Op};
 use crate::simd::{Handler, Vectors, handler};
-use crate::wave::{LANES, Row, Scalars, Wave};
+use crate::wave::{ALL_LANES, LANES, Row, Scalars, Wave};
 
 /// The descriptor that gfx90a kernels reach private memory through: swizzled, with the lane added.
 pub(crate) const SCRATCH_DESCRIPTOR: [u32; 4] = [0, 1 << 31, u32::MAX, 0x00ea_4fac];
@@ -44,13 +44,13 @@ pub(crate) fn handler() -> Handler {
         let descriptor = Descriptor::read(&wave.scalars, op.scalars[0]);
         let scalar_offset = wave.scalars.get(op.scalars[1]) | op.imm[1] as u32;
         let varying = wave.vectors.read(op.src[0], cx.constants);
-        let offsets = varying.map(|offset| offset.wrapping_add(op.imm[0] as u32));
+        let offsets = vectors.offset(varying, op.imm[0] as u32);
         match (descriptor.is_swizzled, descriptor.adds_lane) {
             (false, _) => linear(vectors, wave, op, cx, &descriptor, scalar_offset, offsets),
             (true, true) if descriptor.base >> 32 == 0 => {
                 // The base and the scalar offset count the bytes of a whole wave.
                 let frame = (descriptor.base as u32).wrapping_add(scalar_offset) / LANES as u32;
-                let offsets = offsets.map(|offset| offset.wrapping_add(frame));
+                let offsets = vectors.offset(&offsets, frame);
                 scratch::access(vectors, wave, op, cx, &offsets, wave.exec())
             }
             (true, _) => cx.unsupported("the buffer is swizzled"),
@@ -87,17 +87,11 @@ fn linear(
         });
         limit = limit.filter(|_| descriptor.stride == 0 && !descriptor.adds_lane);
     }
-    let ending_within = |size: u8| match limit.map(|limit| limit.checked_sub(size.into())) {
-        None => inside,
-        Some(None) => 0,
-        Some(Some(last)) => inside & vectors.lanes_where(|lane| offsets[lane] <= last),
-    };
-
-    let whole = ending_within(op.transfer.size);
+    let whole = inside & ending_within(vectors, &offsets, limit, op.transfer.size);
     if whole != exec && op.transfer.kind() != AccessKind::Write {
         for dword in 0..op.transfer.dwords() {
             wave.vectors
-                .write(op.dst + dword, exec & !whole, &Row::ZERO);
+                .write(vectors, op.dst + dword, exec & !whole, &Row::ZERO);
         }
     }
     let base = descriptor.base + u64::from(scalar_offset);
@@ -114,7 +108,17 @@ fn linear(
             return flow;
         }
         *size -= 4;
-        mask = ending_within(*size) & !served;
+        mask = inside & ending_within(vectors, &offsets, limit, *size) & !served;
         served |= mask;
+    }
+}
+
+/// The lanes whose `size` bytes end within the limit, if there is one.
+#[inline(always)]
+fn ending_within(vectors: impl Vectors, offsets: &Row, limit: Option<u32>, size: u8) -> u64 {
+    match limit.map(|limit| limit.checked_sub(size.into())) {
+        None => ALL_LANES,
+        Some(None) => 0,
+        Some(Some(last)) => vectors.lanes_where(|lane| offsets[lane] <= last),
     }
 }

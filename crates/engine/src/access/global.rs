@@ -38,14 +38,23 @@ pub(crate) fn with_lane_addresses() -> Handler {
             let top = high[left.trailing_zeros() as usize % high.len()];
             let mask = left & vectors.lanes_where(|lane| high[lane] == top);
             let (base, low) = (u64::from(top) << 32, *low);
-            let within_aperture = || low.map(|offset| offset.wrapping_add(op.imm[0] as u32));
             let outcome = match base {
-                SHARED_APERTURE if op.imm[1] != 0 => {
-                    lds::access(vectors, wave, op, cx, &within_aperture(), mask)
-                }
-                PRIVATE_APERTURE if op.imm[1] != 0 => {
-                    scratch::access(vectors, wave, op, cx, &within_aperture(), mask)
-                }
+                SHARED_APERTURE if op.imm[1] != 0 => lds::access(
+                    vectors,
+                    wave,
+                    op,
+                    cx,
+                    &vectors.offset(&low, op.imm[0] as u32),
+                    mask,
+                ),
+                PRIVATE_APERTURE if op.imm[1] != 0 => scratch::access(
+                    vectors,
+                    wave,
+                    op,
+                    cx,
+                    &vectors.offset(&low, op.imm[0] as u32),
+                    mask,
+                ),
                 _ => {
                     let (base, pointer) =
                         (base.wrapping_add(op.imm[0]), Pointer::Row(op.src[0] + 1));

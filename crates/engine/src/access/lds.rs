@@ -14,7 +14,7 @@ pub(crate) fn handler() -> Handler {
         let uniform =
             (op.imm[0] as u32).wrapping_add(wave.scalars.get(op.scalars[0]) & op.imm[1] as u32);
         let addresses = wave.vectors.read(op.src[0], cx.constants);
-        let offsets = addresses.map(|address| address.wrapping_add(uniform));
+        let offsets = vectors.offset(addresses, uniform);
         access(vectors, wave, op, cx, &offsets, wave.exec())
     })
 }
@@ -38,7 +38,7 @@ pub(super) fn access(
     match (bytes, op.transfer.action) {
         (Some(_), Action::Atomic(atomic)) if op.transfer.size == 4 => {
             let old = update_dwords(wave, op, requested, &offsets, atomic);
-            wave.vectors.write(op.dst, mask, &old);
+            wave.vectors.write(vectors, op.dst, mask, &old);
         }
         (None, _) | (_, Action::Atomic(_)) => access_each(wave, op, cx, &offsets),
         (Some(bytes), _) => move_wave(vectors, wave, op, bytes, &offsets),

@@ -18,7 +18,7 @@ pub(crate) fn handler() -> Handler {
             .get(op.scalars[0])
             .wrapping_add(op.imm[0] as u32);
         let varying = wave.vectors.read(op.src[0], cx.constants);
-        let offsets = varying.map(|offset| offset.wrapping_add(uniform));
+        let offsets = vectors.offset(varying, uniform);
         access(vectors, wave, op, cx, &offsets, wave.exec())
     })
 }
@@ -54,7 +54,7 @@ pub(super) fn access(
                     Action::Store => (&mut wave.scratch, slot, &wave.vectors, op.src[1] + dword),
                     _ => (&mut wave.vectors, op.dst + dword, &wave.scratch, slot),
                 };
-                to.blend(to_row, mask, &from.values[usize::from(from_row)]);
+                to.blend(vectors, to_row, mask, &from.values[usize::from(from_row)]);
                 to.origins.copy_from(to_row, mask, &from.origins, from_row);
             }
             Flow::Next

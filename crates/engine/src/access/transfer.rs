@@ -11,7 +11,7 @@ use super::Atomic;
 use crate::memory::{Bytes, Offsets};
 use crate::program::Op;
 use crate::simd::Vectors;
-use crate::wave::{LANES, Row, RowId, Wave};
+use crate::wave::{Chunk, RowId, Wave};
 use crate::{Access, AccessKind};
 
 /// What a memory step does, and to how many bytes of each lane.
@@ -77,6 +77,7 @@ pub(super) fn move_wave(
     offsets: &Offsets,
 ) {
     let mut mover = Mover {
+        vectors,
         wave,
         op,
         bytes,
@@ -103,60 +104,71 @@ pub(super) fn move_wave(
     );
 }
 
-struct Mover<'a> {
+struct Mover<'a, V> {
+    vectors: V,
     wave: &'a mut Wave,
     op: &'a Op,
     bytes: Bytes<'a>,
     offsets: &'a Offsets,
 }
 
-impl Mover<'_> {
+impl<V: Vectors> Mover<'_, V> {
     #[inline(always)]
     fn load<const DWORDS: usize>(&mut self) {
-        let lanes = self.bytes.gather::<[u32; DWORDS]>(self.offsets);
-        let mut rows = [Row::ZERO; DWORDS];
-        for (lane, dwords) in lanes.iter().enumerate() {
-            for (row, dword) in rows.iter_mut().zip(dwords) {
-                row[lane] = *dword;
-            }
-        }
-        for (dword, row) in rows.iter().enumerate() {
-            self.write(dword, row);
-        }
+        self.load_as(|dwords: [u32; DWORDS]| dwords);
     }
 
     #[inline(always)]
     fn load_narrow<T: Pod>(&mut self, extend: impl Fn(T) -> u32) {
-        let lanes = self.bytes.gather::<T>(self.offsets);
-        self.write(0, &Row::from_fn(|lane| extend(lanes[lane])));
+        self.load_as(|value| [extend(value)]);
     }
 
     #[inline(always)]
-    fn write(&mut self, dword: usize, row: &Row) {
-        let id = self.op.dst + dword as RowId;
-        self.wave.vectors.write(id, self.offsets.mask(), row);
+    fn load_as<T: Pod, const DWORDS: usize>(&mut self, widen: impl Fn(T) -> [u32; DWORDS]) {
+        let (vectors, mask, first) = (self.vectors, self.offsets.mask(), self.op.dst);
+        let rows = &mut self.wave.vectors.values[first.into()..][..DWORDS];
+        self.bytes.gather(
+            vectors,
+            self.offsets,
+            #[inline(always)]
+            |chunk, values| {
+                for (dword, row) in rows.iter_mut().enumerate() {
+                    let mut new = Chunk::default();
+                    for (lane, value) in new.iter_mut().zip(values) {
+                        *lane = widen(value)[dword];
+                    }
+                    let old = &mut row.chunks_mut()[chunk];
+                    *old = vectors.masked(mask, chunk, new, *old);
+                }
+            },
+        );
+        for row in first..first + DWORDS as RowId {
+            self.wave.vectors.origins.clear(row, mask);
+        }
     }
 
     #[inline(always)]
     fn store<const DWORDS: usize>(&self) {
         let rows = &self.wave.vectors.values[self.op.src[1].into()..][..DWORDS];
-        let mut lanes = [[0; DWORDS]; LANES];
-        for (lane, dwords) in lanes.iter_mut().enumerate() {
-            for (row, dword) in rows.iter().zip(dwords) {
-                *dword = row[lane];
-            }
-        }
-        self.bytes.scatter(self.offsets, &lanes);
+        self.bytes.scatter(
+            self.vectors,
+            self.offsets,
+            #[inline(always)]
+            |lane| {
+                let mut dwords = [0; DWORDS];
+                for (dword, row) in dwords.iter_mut().zip(rows) {
+                    *dword = row[lane];
+                }
+                dwords
+            },
+        );
     }
 
     #[inline(always)]
     fn store_narrow<T: Pod>(&self, truncate: impl Fn(u32) -> T) {
         let row = &self.wave.vectors.values[usize::from(self.op.src[1])];
-        let mut lanes = [T::zeroed(); LANES];
-        for (narrow, dword) in lanes.iter_mut().zip(row.iter()) {
-            *narrow = truncate(*dword);
-        }
-        self.bytes.scatter(self.offsets, &lanes);
+        self.bytes
+            .scatter(self.vectors, self.offsets, |lane| truncate(row[lane]));
     }
 }
 

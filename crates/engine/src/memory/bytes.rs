@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use bytemuck::Pod;
 
 use crate::simd::Vectors;
-use crate::wave::{ALL_LANES, CHUNK_LANES as RUN, LANES, Row, active_lanes};
+use crate::wave::{ALL_LANES, CHUNK_LANES, CHUNKS, LANES, Row, active_lanes};
 
 /// A range of host memory that other threads may be writing.
 #[derive(Clone, Copy)]
@@ -86,64 +86,83 @@ impl<'a> Bytes<'a> {
         (self.len == 8 && word.is_aligned()).then(|| unsafe { AtomicU64::from_ptr(word) })
     }
 
-    /// Reads a `T` for every lane. These bytes start at the lowest offset.
+    /// Reads a `T` for every lane, and hands them over a chunk at a time. These bytes start at the
+    /// lowest offset.
     #[inline(always)]
-    pub fn gather<T: Pod>(self, offsets: &Offsets) -> [T; LANES] {
+    pub fn gather<T: Pod>(
+        self,
+        vectors: impl Vectors,
+        offsets: &Offsets,
+        mut take: impl FnMut(usize, [T; CHUNK_LANES]),
+    ) {
         let at = self.lane_pointers::<T>(offsets);
-        let mut values = [T::zeroed(); LANES];
-        let runs = values.as_chunks_mut::<RUN>().0.iter_mut().enumerate();
-        // SAFETY: `lane_pointers` checked every lane, and a consecutive run is exactly its lanes' bytes.
-        unsafe {
-            match offsets.pattern(size_of::<T>()) {
-                Pattern::Consecutive => {
-                    for (run, values) in runs {
-                        *values = at(run * RUN).cast::<[T; RUN]>().read_unaligned();
-                    }
+        if offsets.are_consecutive(vectors, size_of::<T>()) {
+            for chunk in 0..CHUNKS {
+                // SAFETY: every lane is in range, and these are exactly the bytes of the chunk's lanes.
+                take(chunk, unsafe {
+                    at(chunk, 0).cast::<[T; CHUNK_LANES]>().read_unaligned()
+                });
+            }
+        } else if vectors.rises_by(&offsets.row, 0) {
+            for chunk in 0..CHUNKS {
+                // SAFETY: every lane is in range.
+                take(
+                    chunk,
+                    [unsafe { at(chunk, 0).read_unaligned() }; CHUNK_LANES],
+                );
+            }
+        } else {
+            for chunk in 0..CHUNKS {
+                let mut values = [T::zeroed(); CHUNK_LANES];
+                for (lane, value) in values.iter_mut().enumerate() {
+                    // SAFETY: every lane is in range.
+                    *value = unsafe { at(chunk, lane).read_unaligned() };
                 }
-                Pattern::Same => {
-                    for (run, values) in runs {
-                        *values = [at(run * RUN).read_unaligned(); RUN];
-                    }
-                }
-                Pattern::Scattered => {
-                    for (lane, value) in values.iter_mut().enumerate() {
-                        *value = at(lane).read_unaligned();
-                    }
-                }
+                take(chunk, values);
             }
         }
-        values
     }
 
-    /// Writes the active lanes' values, lowest lane first. These bytes start at the lowest offset.
+    /// Writes the values of the active lanes, lowest first. These bytes start at the lowest offset.
     #[inline(always)]
-    pub fn scatter<T: Pod>(self, offsets: &Offsets, values: &[T; LANES]) {
+    pub fn scatter<T: Pod>(
+        self,
+        vectors: impl Vectors,
+        offsets: &Offsets,
+        value: impl Fn(usize) -> T,
+    ) {
         let at = self.lane_pointers::<T>(offsets);
-        // SAFETY: as in `gather`.
-        unsafe {
-            if offsets.mask != ALL_LANES {
-                for lane in active_lanes(offsets.mask) {
-                    at(lane).write_unaligned(values[lane]);
+        if offsets.mask == ALL_LANES && offsets.are_consecutive(vectors, size_of::<T>()) {
+            for chunk in 0..CHUNKS {
+                let mut values = [T::zeroed(); CHUNK_LANES];
+                for (lane, slot) in values.iter_mut().enumerate() {
+                    *slot = value(chunk * CHUNK_LANES + lane);
                 }
-            } else if offsets.pattern(size_of::<T>()) == Pattern::Consecutive {
-                for (run, values) in values.as_chunks::<RUN>().0.iter().enumerate() {
-                    at(run * RUN).cast::<[T; RUN]>().write_unaligned(*values);
+                // SAFETY: as in `gather`.
+                unsafe {
+                    at(chunk, 0)
+                        .cast::<[T; CHUNK_LANES]>()
+                        .write_unaligned(values)
                 }
-            } else {
-                for (lane, value) in values.iter().enumerate() {
-                    at(lane).write_unaligned(*value);
-                }
+            }
+        } else {
+            for lane in active_lanes(offsets.mask) {
+                // SAFETY: every lane is in range.
+                unsafe { at(lane / CHUNK_LANES, lane % CHUNK_LANES).write_unaligned(value(lane)) }
             }
         }
     }
 
     /// Checks that a `T` at every offset is in range, and returns where each lane's is.
     #[inline(always)]
-    fn lane_pointers<T>(self, offsets: &Offsets) -> impl Fn(usize) -> *mut T {
+    fn lane_pointers<T>(self, offsets: &Offsets) -> impl Fn(usize, usize) -> *mut T {
         assert!(offsets.extent(size_of::<T>() as u32) <= self.len as u64);
         let zero = self.start.wrapping_sub(offsets.lowest as usize);
         #[inline(always)]
-        move |lane| zero.wrapping_add(offsets.row[lane] as usize).cast()
+        move |chunk, lane| {
+            zero.wrapping_add(offsets.row.chunks()[chunk][lane] as usize)
+                .cast()
+        }
     }
 }
 
@@ -156,21 +175,13 @@ pub(crate) struct Offsets {
     highest: u32,
 }
 
-/// How the offsets within every run of lanes relate.
-#[derive(PartialEq)]
-enum Pattern {
-    Consecutive,
-    Same,
-    Scattered,
-}
-
 impl Offsets {
     /// `mask` must hold a lane.
     #[inline(always)]
     pub fn new(vectors: impl Vectors, mut row: Row, mask: u64) -> Self {
         if mask != ALL_LANES {
             let active = row[mask.trailing_zeros() as usize % LANES];
-            row.blend(!mask, &Row::splat(active));
+            row.blend(vectors, !mask, &Row::splat(active));
         }
         let (lowest, highest) = vectors.bounds(&row);
         Self {
@@ -189,6 +200,7 @@ impl Offsets {
         self.mask
     }
 
+    #[inline(always)]
     pub fn of(&self, lane: usize) -> u32 {
         self.row[lane]
     }
@@ -200,23 +212,9 @@ impl Offsets {
     }
 
     #[inline(always)]
-    fn pattern(&self, size: usize) -> Pattern {
-        let (mut off_same, mut off_consecutive) = ([0; RUN], [0; RUN]);
-        for run in self.row.as_chunks::<RUN>().0 {
-            for lane in 0..RUN {
-                let step = run[lane].wrapping_sub(run[0]);
-                off_same[lane] |= step;
-                off_consecutive[lane] |= step ^ (lane * size) as u32;
-            }
-        }
-        // A run that wraps at 32 bits only looks consecutive.
-        let wraps = self.highest > u32::MAX - (RUN * size) as u32;
-        if off_consecutive == [0; RUN] && !wraps {
-            Pattern::Consecutive
-        } else if off_same == [0; RUN] {
-            Pattern::Same
-        } else {
-            Pattern::Scattered
-        }
+    fn are_consecutive(&self, vectors: impl Vectors, size: usize) -> bool {
+        // A chunk that wraps at 32 bits only looks consecutive.
+        self.highest <= u32::MAX - (CHUNK_LANES * size) as u32
+            && vectors.rises_by(&self.row, size as u32)
     }
 }

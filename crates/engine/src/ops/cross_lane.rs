@@ -110,9 +110,9 @@ fn pull(
     );
     let source = wave.vectors.read(op.src[0], cx.constants);
     let mut row = from.map(|lane| source[lane as usize % LANES]);
-    row.blend(!had_source, &Row::ZERO);
+    row.blend(vectors, !had_source, &Row::ZERO);
     let mask = wave.scalars.pair(op.mask);
-    wave.vectors.blend(op.dst, mask, &row);
+    wave.vectors.blend(vectors, op.dst, mask, &row);
     pull_origins(wave, op.dst, op.src[0], from, mask, had_source);
     had_source
 }

@@ -1,13 +1,9 @@
 //! Turns a function of one lane's values into a vectorised operation on a whole wave.
 
-use std::cell::Cell;
-
 use super::{Format, Recipe};
 use crate::program::{Context, Flow, Op};
 use crate::simd::{Handler, Vectors};
-use crate::wave::{
-    ALL_LANES, CHUNK_LANES, CHUNKS, Chunk, Follow, RowId, SharedRow, SharedRows, Wave, mix, spread,
-};
+use crate::wave::{CHUNK_LANES, CHUNKS, Chunk, Follow, RowId, SharedRow, SharedRows, Wave, spread};
 
 /// The NaN that GPUs make. x86 makes another, and which payload it passes on depends on how the
 /// compiler orders operands, so every float result is replaced by this one.
@@ -188,9 +184,9 @@ pub(super) fn map<A: Source, B: Source, C: Source, D: Source, R: Output>(
             new_flags |= u64::from(vectors.sign_bits(flag)) << (chunk * CHUNK_LANES);
         }
         if let Some([low_row, high_row]) = dst {
-            store(&low_row[chunk], low, mask, chunk);
+            low_row[chunk].set(vectors.masked(mask, chunk, low, low_row[chunk].get()));
             if R::FORMAT.rows() == 2 {
-                store(&high_row[chunk], high, mask, chunk);
+                high_row[chunk].set(vectors.masked(mask, chunk, high, high_row[chunk].get()));
             }
         }
     }
@@ -213,14 +209,6 @@ pub(super) fn map<A: Source, B: Source, C: Source, D: Source, R: Output>(
         }
     }
     Flow::Next
-}
-
-#[inline(always)]
-fn store(place: &Cell<Chunk>, new: Chunk, mask: u64, chunk: usize) {
-    match mask {
-        ALL_LANES => place.set(new),
-        _ => place.set(mix(spread(mask, chunk), new, place.get())),
-    }
 }
 
 /// Reads the formats off a lane function's types.

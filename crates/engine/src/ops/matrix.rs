@@ -213,7 +213,7 @@ fn multiply<const WIDTH: usize>(
         }
         for (row, d) in d.iter().enumerate() {
             wave.vectors
-                .write(op.dst + (first + row) as RowId, ALL_LANES, d);
+                .write(vectors, op.dst + (first + row) as RowId, ALL_LANES, d);
         }
     }
     Flow::Next

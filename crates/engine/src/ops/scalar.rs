@@ -314,10 +314,9 @@ fn apply<A: Source, B: Source, C: Source, R: Output>(
     let b = B::get(scalars, op.scalars[1], op.imm[1]);
     let (value, new_scc) = function(a, b, C::get(scalars, slot::SCC, 0)).split();
     let scc = bool::get(scalars, slot::SCC, 0);
-    let [low, high] = [0, 1].map(|dword| {
-        follow.apply(scc, |source| {
-            scalars.origin(op.scalars[source].wrapping_add(dword))
-        })
+    let low = follow.apply(scc, |source| scalars.origin(op.scalars[source]));
+    let high = follow.apply(scc, |source| {
+        scalars.origin(op.scalars[source].wrapping_add(1))
     });
     if R::FORMAT != Format::None {
         scalars.set(op.sdst, value as u32, low);

@@ -40,10 +40,10 @@ fn two(low: u32, high: u32) -> u64 {
 
 /// Copies a scalar to every lane.
 pub(crate) fn splat() -> Handler {
-    handler!(|_, wave, op, _| {
+    handler!(|vectors, wave, op, _| {
         let (slot, mask) = (op.scalars[0], wave.scalars.pair(op.mask));
         let row = Row::splat(wave.scalars.get(slot));
-        wave.vectors.blend(op.dst, mask, &row);
+        wave.vectors.blend(vectors, op.dst, mask, &row);
         wave.vectors
             .origins
             .set(op.dst, mask, wave.scalars.origin(slot));
@@ -140,7 +140,8 @@ pub(crate) fn widen(half: u8) -> Step {
     let handler = handler!(|vectors, wave, op, cx| {
         let source = wave.vectors.read(op.src[0], cx.constants);
         let row = vectors.widen_halves(source, op.imm[0] as u32);
-        wave.vectors.write(op.dst, wave.scalars.pair(op.mask), &row);
+        wave.vectors
+            .write(vectors, op.dst, wave.scalars.pair(op.mask), &row);
         Flow::Next
     });
     Step(handler, Field::half(half).at.into())
@@ -150,7 +151,8 @@ pub(crate) fn widen(half: u8) -> Step {
 pub(crate) fn narrow() -> Step {
     let handler = handler!(|vectors, wave, op, cx| {
         let row = vectors.narrow_to_halves(wave.vectors.read(op.src[0], cx.constants));
-        wave.vectors.write(op.dst, wave.scalars.pair(op.mask), &row);
+        wave.vectors
+            .write(vectors, op.dst, wave.scalars.pair(op.mask), &row);
         Flow::Next
     });
     Step(handler, 0)

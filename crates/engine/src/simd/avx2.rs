@@ -37,6 +37,43 @@ struct Avx2;
 
 impl Vectors for Avx2 {
     #[inline(always)]
+    fn mix(self, mask: Chunk, set: Chunk, clear: Chunk) -> Chunk {
+        let mask = cast(mask);
+        // SAFETY: `self` proves the instructions.
+        cast(unsafe {
+            _mm256_or_si256(
+                _mm256_and_si256(mask, cast(set)),
+                _mm256_andnot_si256(mask, cast(clear)),
+            )
+        })
+    }
+
+    #[inline(always)]
+    fn rises_by(self, row: &Row, step: u32) -> bool {
+        // SAFETY: `self` proves the instructions.
+        unsafe {
+            let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            let rises = _mm256_mullo_epi32(lanes, _mm256_set1_epi32(step as i32));
+            let mut wrong = _mm256_setzero_si256();
+            for chunk in row.chunks() {
+                let expected = _mm256_add_epi32(_mm256_set1_epi32(chunk[0] as i32), rises);
+                wrong = _mm256_or_si256(wrong, _mm256_xor_si256(expected, cast(*chunk)));
+            }
+            _mm256_testz_si256(wrong, wrong) != 0
+        }
+    }
+
+    #[inline(always)]
+    fn offset(self, row: &Row, by: u32) -> Row {
+        let mut chunks: Chunks = cast(*row);
+        for chunk in &mut chunks {
+            // SAFETY: `self` proves the instructions.
+            *chunk = unsafe { _mm256_add_epi32(*chunk, _mm256_set1_epi32(by as i32)) };
+        }
+        cast(chunks)
+    }
+
+    #[inline(always)]
     fn sign_bits(self, chunk: Chunk) -> u8 {
         // SAFETY: `self` proves the instructions.
         unsafe { _mm256_movemask_ps(cast(chunk)) as u8 }

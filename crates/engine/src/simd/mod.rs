@@ -9,7 +9,7 @@ mod avx2;
 mod portable;
 
 use crate::program::{Context, Flow, Op};
-use crate::wave::{CHUNK_LANES, CHUNKS, Chunk, Row, Wave};
+use crate::wave::{ALL_LANES, CHUNK_LANES, CHUNKS, Chunk, Row, Wave, spread};
 
 /// The host instructions that lanes run on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,11 +33,20 @@ impl Simd {
 
 /// Whole-row primitives. A value of the type proves that the processor has them.
 pub(crate) trait Vectors: Copy {
+    /// The bits of `set` where `mask` has them, and of `clear` elsewhere.
+    fn mix(self, mask: Chunk, set: Chunk, clear: Chunk) -> Chunk;
+
     /// The top bit of each lane.
     fn sign_bits(self, chunk: Chunk) -> u8;
 
     /// The least and the greatest lane.
     fn bounds(self, row: &Row) -> (u32, u32);
+
+    /// Whether each lane is `step` more than the one before it, within every chunk.
+    fn rises_by(self, row: &Row, step: u32) -> bool;
+
+    /// Adds a value to each lane.
+    fn offset(self, row: &Row, by: u32) -> Row;
 
     /// Converts the f16 at bit `shift` of each lane to f32.
     fn widen_halves(self, row: &Row, shift: u32) -> Row;
@@ -47,6 +56,15 @@ pub(crate) trait Vectors: Copy {
 
     /// Runs `body` as a function of its own, so that its callers share one copy.
     fn outlined<R>(self, body: impl FnOnce() -> R) -> R;
+
+    /// One chunk of a row, after the lanes in `mask` have been written.
+    #[inline(always)]
+    fn masked(self, mask: u64, chunk: usize, new: Chunk, old: Chunk) -> Chunk {
+        match mask {
+            ALL_LANES => new,
+            _ => self.mix(spread(mask, chunk), new, old),
+        }
+    }
 
     /// The lanes for which `test` holds.
     #[inline(always)]

@@ -14,6 +14,20 @@ pub(super) fn run<B: Body>(wave: &mut Wave, op: &Op, cx: &mut Context) -> Flow {
 struct Portable;
 
 impl Vectors for Portable {
+    #[inline(always)]
+    fn mix(self, mask: Chunk, set: Chunk, clear: Chunk) -> Chunk {
+        std::array::from_fn(|lane| mask[lane] & set[lane] | !mask[lane] & clear[lane])
+    }
+
+    fn rises_by(self, row: &Row, step: u32) -> bool {
+        let mut neighbours = row.chunks().iter().flat_map(|chunk| chunk.windows(2));
+        neighbours.all(|pair| pair[1].wrapping_sub(pair[0]) == step)
+    }
+
+    fn offset(self, row: &Row, by: u32) -> Row {
+        row.map(|lane| lane.wrapping_add(by))
+    }
+
     fn sign_bits(self, chunk: Chunk) -> u8 {
         let bits = chunk.iter().rev().map(|lane| (lane >> 31) as u8);
         bits.fold(0, |mask, bit| mask << 1 | bit)

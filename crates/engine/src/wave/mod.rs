@@ -6,12 +6,11 @@ mod row;
 use std::cell::Cell;
 
 pub(crate) use origins::{Follow, Origins};
-pub(crate) use row::{
-    ALL_LANES, CHUNK_LANES, CHUNKS, Chunk, LANES, Row, active_lanes, mix, spread,
-};
+pub(crate) use row::{ALL_LANES, CHUNK_LANES, CHUNKS, Chunk, LANES, Row, active_lanes, spread};
 
 use crate::access::Transfer;
 use crate::program::Position;
+use crate::simd::Vectors;
 
 /// The index of a vector register, a temporary, or a constant of the program.
 pub(crate) type RowId = u16;
@@ -139,14 +138,14 @@ impl Rows {
 
     /// Writes the lanes in `mask`, and leaves their origins to the caller.
     #[inline(always)]
-    pub fn blend(&mut self, id: RowId, mask: u64, new: &Row) {
-        self.values[usize::from(id)].blend(mask, new);
+    pub fn blend(&mut self, vectors: impl Vectors, id: RowId, mask: u64, new: &Row) {
+        self.values[usize::from(id)].blend(vectors, mask, new);
     }
 
     /// Writes values that are no pointers to the lanes in `mask`.
     #[inline(always)]
-    pub fn write(&mut self, id: RowId, mask: u64, new: &Row) {
-        self.blend(id, mask, new);
+    pub fn write(&mut self, vectors: impl Vectors, id: RowId, mask: u64, new: &Row) {
+        self.blend(vectors, id, mask, new);
         self.origins.clear(id, mask);
     }
 

@@ -4,6 +4,8 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::simd::Vectors;
+
 pub(crate) const LANES: usize = 64;
 pub(crate) const ALL_LANES: u64 = u64::MAX;
 
@@ -30,15 +32,6 @@ pub(crate) fn spread(mask: u64, chunk: usize) -> Chunk {
     TABLE.0[usize::from((mask >> (chunk * CHUNK_LANES)) as u8)]
 }
 
-/// The bits of `set` where `mask` has them, and of `clear` elsewhere.
-#[inline(always)]
-pub(crate) fn mix(mask: Chunk, set: Chunk, mut clear: Chunk) -> Chunk {
-    for lane in 0..CHUNK_LANES {
-        clear[lane] ^= (clear[lane] ^ set[lane]) & mask[lane];
-    }
-    clear
-}
-
 /// A vector register.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C, align(32))]
@@ -54,38 +47,28 @@ impl Row {
 
     #[inline(always)]
     pub fn from_fn(value: impl Fn(usize) -> u32) -> Self {
-        Self::from_chunks(
-            #[inline(always)]
-            |chunk| {
-                let mut lanes = [0; CHUNK_LANES];
-                for (at, lane) in lanes.iter_mut().enumerate() {
-                    *lane = value(chunk * CHUNK_LANES + at);
-                }
-                lanes
-            },
-        )
-    }
-
-    /// Written out, so that the row can live in registers and need not be cleared first.
-    #[inline(always)]
-    pub fn from_chunks(of: impl Fn(usize) -> Chunk) -> Self {
-        bytemuck::cast([of(0), of(1), of(2), of(3), of(4), of(5), of(6), of(7)])
+        let mut row = Self::ZERO;
+        for lane in 0..LANES {
+            row[lane] = value(lane);
+        }
+        row
     }
 
     #[inline(always)]
-    pub fn chunk(&self, chunk: usize) -> Chunk {
-        self.as_chunks().0[chunk]
+    pub fn chunks(&self) -> &[Chunk; CHUNKS] {
+        bytemuck::cast_ref(self)
+    }
+
+    #[inline(always)]
+    pub fn chunks_mut(&mut self) -> &mut [Chunk; CHUNKS] {
+        bytemuck::cast_mut(self)
     }
 
     /// Takes the lanes in `mask` from `new`.
     #[inline(always)]
-    pub fn blend(&mut self, mask: u64, new: &Self) {
-        if mask == ALL_LANES {
-            *self = *new;
-            return;
-        }
-        for (chunk, old) in self.as_chunks_mut().0.iter_mut().enumerate() {
-            *old = mix(spread(mask, chunk), new.chunk(chunk), *old);
+    pub fn blend(&mut self, vectors: impl Vectors, mask: u64, new: &Self) {
+        for (chunk, old) in self.chunks_mut().iter_mut().enumerate() {
+            *old = vectors.masked(mask, chunk, new.chunks()[chunk], *old);
         }
     }
 
