@@ -1,7 +1,7 @@
 //! Vector integer arithmetic, logic and moves.
 
 use super::Recipe;
-use super::lanewise::{LaneId, Pair, Parameter, describe, lanewise, map};
+use super::lanewise::{FlagBits, LaneId, Pair, Parameter, describe, lanewise, map};
 use crate::simd::handler;
 use crate::wave::Follow;
 
@@ -22,7 +22,7 @@ fn moves(name: &str) -> Option<Recipe> {
         }
         "mov_b64" => lanewise!(Copy(0); |a: Pair| a),
         "cndmask_b32" => {
-            lanewise!(Select(1, 0); |a: u32, b: u32, flag: bool| if flag { b } else { a })
+            lanewise!(Select(1, 0); |a: u32, b: u32, flag: FlagBits| choose(flag.0, b, a))
         }
         _ => return None,
     })
@@ -161,12 +161,11 @@ fn shifts(name: &str) -> Option<Recipe> {
         "ashrrev_i32" => lanewise!(|count: u32, a: i32| a.wrapping_shr(count)),
         "lshlrev_b64" => lanewise!(|count: u32, a: Pair| {
             let Pair { low, high } = shift_left(a, count & 31);
-            let (low, high) = if count & 32 == 0 {
-                (low, high)
-            } else {
-                (0, low)
-            };
-            Pair { low, high }
+            let whole_dword = ((count << 26) as i32 >> 31) as u32;
+            Pair {
+                low: low & !whole_dword,
+                high: (high & !whole_dword).wrapping_add(low & whole_dword),
+            }
         }),
         "lshrrev_b64" => shift_right_64(),
         "ashrrev_i64" => lanewise!(|count: u32, a: i64| a.wrapping_shr(count)),

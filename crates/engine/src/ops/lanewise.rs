@@ -29,6 +29,10 @@ pub(super) struct Lane {
 #[derive(Clone, Copy)]
 pub(super) struct LaneId(pub u32);
 
+/// The lane's flag as all ones or all zeros. Choosing by it vectorises; choosing by a `bool` may not.
+#[derive(Clone, Copy)]
+pub(super) struct FlagBits(pub u32);
+
 /// A constant of the instruction or recipe.
 #[derive(Clone, Copy)]
 pub(super) struct Parameter(pub u64);
@@ -70,6 +74,7 @@ sources! {
     LaneId: None = |lane| LaneId(lane.index as u32);
     Parameter: None = |lane| Parameter(lane.parameter);
     bool: Flags = |lane| lane.flag != 0;
+    FlagBits: Flags = |lane| FlagBits(lane.flag);
     u32: B32 = |lane| lane.low;
     i32: B32 = |lane| lane.low as i32;
     f32: F32 = |lane| f32::from_bits(lane.low);
