@@ -59,6 +59,7 @@ pub(crate) struct Library<'a> {
     indices: FxHashMap<Edition, Result<Index, Problem>>,
     /// What was found among the fat binaries, by name and processor.
     found: FxHashMap<(u64, Rc<str>), Vec<Source>>,
+    repeated: FxHashMap<(u64, Rc<str>), bool>,
 }
 
 impl<'a> Library<'a> {
@@ -83,6 +84,7 @@ impl<'a> Library<'a> {
             inferred: None,
             indices: FxHashMap::default(),
             found: FxHashMap::default(),
+            repeated: FxHashMap::default(),
         })
     }
 
@@ -157,7 +159,12 @@ impl<'a> Library<'a> {
 
     /// Whether different kernels have this name. This searches every fat binary.
     pub fn is_repeated(&mut self, name: &str, device: u32) -> bool {
-        self.holders(&self.fat_binaries(), name, device).len() > 1
+        let key = (hash(name.as_bytes()), self.processor(device).0);
+        if !self.repeated.contains_key(&key) {
+            let holders = self.holders(&self.fat_binaries(), name, device);
+            self.repeated.insert(key.clone(), holders.len() > 1);
+        }
+        self.repeated[&key]
     }
 
     /// The one file that defines a variable. Launches that name their code use that, so it comes first.
@@ -280,7 +287,8 @@ impl<'a> Library<'a> {
         bytes.map_err(|error| Problem::gap(GapKind::MissingCode, error))
     }
 
-    fn unreadable(&self, source: Source, why: impl std::fmt::Display) -> Problem {
+    /// A gap that names the file.
+    pub fn unreadable(&self, source: Source, why: impl std::fmt::Display) -> Problem {
         let path = match source {
             Source::CodeObject(hash) => self.process.path().join(Store::CodeObjects.path(hash)),
             Source::FatBinary(hash) => self.process.path().join(Store::Blobs.path(hash)),

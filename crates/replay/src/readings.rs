@@ -16,6 +16,7 @@ const RETRY_LIMIT: usize = 8;
 /// All shapes from the 64th on share a bit, and so are never told apart.
 const SHARED_BIT: Guesses = 1 << 63;
 
+pub(crate) const ITEMS_NOTE: &str = "Some launch grids were read as work-items, as hipExtModuleLaunchKernel counts them. This recording does not say which launches that call made.";
 const ONLY_GROUPS: &str = "it shows only if a launch's grid counts work-groups; this recording does not say whether that grid counts work-items";
 const ONLY_ITEMS: &str = "it shows only if a launch's grid counts work-items; this recording does not say whether that grid counts work-groups";
 
@@ -103,7 +104,7 @@ pub(crate) fn settle<E>(
         demote_novelties(&mut best, &previous, suspect);
     }
     if readings.as_items != 0 {
-        best.note("Some launch grids were read as work-items, as hipExtModuleLaunchKernel counts them. This recording does not say which launches that call made.");
+        best.note(ITEMS_NOTE);
     }
     Ok(best.into_report())
 }

@@ -100,8 +100,10 @@ impl<'s, 'a> Session<'s, 'a> {
         let mut next_seq = 0;
         // A process that is still running may have added events since the survey.
         for index in 0..self.inputs.survey.totals.events {
-            let Some(event) = events.next_event()? else {
-                break;
+            let event = match events.next_event() {
+                Ok(Some(event)) => event,
+                Ok(None) => break,
+                Err(error) => return Ok(self.stop_reading(index, next_seq, &error)),
             };
             self.step(&event, index, next_seq);
             next_seq = event.seq.saturating_add(1).max(next_seq);
@@ -157,6 +159,20 @@ impl<'s, 'a> Session<'s, 'a> {
         if !self.machine.journal.has_stopped() {
             self.replay(&Record::new(*event, call), treatment);
         }
+    }
+
+    /// The survey could read this far, so the file has changed since. What was found still stands.
+    fn stop_reading(mut self, index: u64, seq: u64, error: &wavetrap_hrr::Error) -> Journal {
+        let call = Call {
+            seq,
+            index,
+            thread: 0,
+            api: "unknown",
+        };
+        self.machine
+            .journal
+            .stop(call, StopReason::Unreadable(error.to_string()));
+        self.machine.journal
     }
 
     /// What happened between the last call and this one.

@@ -61,7 +61,7 @@ impl Survey {
         match treatment {
             Treatment::Launch(_) => self.totals.launches += 1,
             Treatment::Wait(_) => self.last_wait = Some(event.seq),
-            Treatment::Evidence => return self.see_lookup(event, call),
+            Treatment::Evidence => self.see_lookup(event, call),
             _ => {}
         }
         if call.api == "__hipRegisterFatBinary" {

@@ -94,16 +94,13 @@ fn compare_as(
         return Closeness::Different(offset);
     }
     let are_small = |want: &[u8], got: &[u8]| is_small_integer(want) && is_small_integer(got);
-    let integer = find_difference(recorded, replayed, integer_width, are_small);
-    match (looks_like(float, recorded, replayed), integer) {
-        (true, None) => Closeness::Close,
-        (true, Some(offset)) => Closeness::Unclear(offset),
-        (false, Some(offset)) => Closeness::Different(offset),
-        (false, None) => {
-            let first = find_difference(recorded, replayed, float.width(), |_, _| true);
-            Closeness::Unclear(first.unwrap_or(0))
-        }
+    let small_at = |width| find_difference(recorded, replayed, width, are_small);
+    if looks_like(float, recorded, replayed) {
+        return small_at(integer_width).map_or(Closeness::Close, Closeness::Unclear);
     }
+    let first = find_difference(recorded, replayed, float.width(), |_, _| true);
+    small_at(integer_width.min(4))
+        .map_or(Closeness::Unclear(first.unwrap_or(0)), Closeness::Different)
 }
 
 /// The offset of the first pair of unequal elements that passes `test`.
@@ -152,7 +149,7 @@ fn are_pairs(bytes: &[u8], width: usize) -> Option<bool> {
     let mut samples = FxHashSet::default();
     for element in bytes.chunks_exact(width) {
         let (low, high) = element.split_at(width / 2);
-        if magnitude(low) != 0 && magnitude(high) != 0 {
+        if magnitude(low) != 0 && !is_small_integer(high) {
             samples.insert((magnitude(low), magnitude(high)));
         }
         if samples.len() == SAMPLE_SIZES.end {

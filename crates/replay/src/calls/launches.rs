@@ -6,7 +6,7 @@ use super::{Handled, Record, Struct};
 use crate::code::Source;
 use crate::device::{Kernel, PROGRAM_ADDRESSES};
 use crate::journal::Problem;
-use crate::readings::{Guesses, Unit, is_whole};
+use crate::readings::{Guesses, ITEMS_NOTE, Unit, is_whole};
 use crate::session::Session;
 use crate::work::{Dispatch, Identity, KernelWork, Plan, Pointer, Work};
 
@@ -238,6 +238,7 @@ impl Request<'_> {
         // Tensile, which makes the kernels of rocBLAS and hipBLASLt, always counts work-items.
         let is_tensile = name.starts_with("Cijk_") && is_whole(grid, block);
         if is_tensile || in_items(grid, block).is_none() {
+            session.machine.journal.note(ITEMS_NOTE);
             return (Unit::Items, 0);
         }
         session.readings.read(name, grid, block)

@@ -19,6 +19,9 @@ const REVEALED_BYTES: u64 = 2 << 20;
 /// The size assumed for another process's buffer, unless a known one follows sooner.
 const IMPORTED_BYTES: u64 = 64 << 30;
 
+/// The owner of an alias of host memory, which no device's reset frees.
+const NO_DEVICE: u32 = u32::MAX;
+
 /// What sort of memory an allocation is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -142,7 +145,7 @@ impl Machine<'_, '_> {
             .ok_or_else(|| Problem::unknown("host allocation", host))?;
         let base = alias.wrapping_sub(host - range.start);
         if self.allocation_at(base).is_none() {
-            self.alias(&range, base, call)?;
+            self.alias(&range, base, NO_DEVICE, call)?;
             let original = self.allocations.live.entry(range.start);
             original.and_modify(|original| original.alias = Some(base));
         }
@@ -154,13 +157,14 @@ impl Machine<'_, '_> {
         &mut self,
         range: &Range<u64>,
         base: u64,
+        device: u32,
         call: Call,
     ) -> Result<(), Problem> {
         let backing = self.device.backing_at(range.start);
         let (backing, offset) =
             backing.ok_or_else(|| Problem::unknown("memory at", range.start))?;
         let alias = span(base, range.end - range.start);
-        self.try_allocate(&alias, Kind::Reservation, u32::MAX, call)?;
+        self.try_allocate(&alias, Kind::Reservation, device, call)?;
         self.device.map(&alias, &backing, offset)?;
         self.knowledge.alias(&alias, range.start);
         Ok(())

@@ -63,6 +63,9 @@ impl Machine<'_, '_> {
             }),
         };
         for (job, outcome) in &hung {
+            if reason.is_none() && self.inputs.survey.last_wait > Some(job.call.seq) {
+                self.journal.note("A wait for the device returned after the launch that hangs here. If it covered that launch, something that the recording does not show released the kernel.");
+            }
             self.conclude(job, outcome, reason.as_ref());
         }
     }

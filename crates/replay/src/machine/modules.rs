@@ -36,7 +36,12 @@ impl Machine<'_, '_> {
             return loaded.clone();
         }
         let code = self.library.code_object(source, device);
-        let loaded = code.and_then(|code| self.device.load(&code));
+        let loaded = code.and_then(|code| {
+            self.device.load(&code).map_err(|problem| match problem {
+                Problem::Gap(_, why) => self.library.unreadable(source, why),
+                unsupported => unsupported,
+            })
+        });
         for variable in loaded.iter().flat_map(variables) {
             if variable.managed {
                 self.knowledge
@@ -91,7 +96,8 @@ impl Machine<'_, '_> {
         let address = seen.unwrap_or(recorded);
         // The recorded address is that of one device's copy: the first that asks for it.
         if address != 0 && self.allocation_at(address).is_none() {
-            self.alias(&bytes_of(variable), address, call).ok()?;
+            self.alias(&bytes_of(variable), address, device, call)
+                .ok()?;
         }
         let is_alias = self.knowledge.canonical(address) == variable.address;
         Some(if is_alias { address } else { variable.address })
