@@ -6,7 +6,7 @@
 //! of that type, and a difference between two small integers never passes.
 
 use half::{bf16, f16};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use crate::Tolerance;
 
@@ -146,17 +146,18 @@ fn likely_types(bytes: &[u8]) -> &'static [Float] {
 /// magnitude, while the low half of a mantissa is like the high half one time in four.
 fn are_pairs(bytes: &[u8], width: usize) -> Option<bool> {
     let magnitude = |half: &[u8]| bits(&half[half.len() - 2..]) & 0x7fff;
-    let mut samples = FxHashSet::default();
+    // Each low half counts once: round numbers have only a few, which may well look like floats.
+    let mut samples = FxHashMap::default();
     for element in bytes.chunks_exact(width) {
         let (low, high) = element.split_at(width / 2);
         if magnitude(low) != 0 && !is_small_integer(high) {
-            samples.insert((magnitude(low), magnitude(high)));
+            samples.insert(magnitude(low), magnitude(high));
         }
         if samples.len() == SAMPLE_SIZES.end {
             break;
         }
     }
-    let alike = samples.iter().filter(|(a, b)| a.abs_diff(*b) < 0x1000);
+    let alike = samples.iter().filter(|(a, b)| a.abs_diff(**b) < 0x1000);
     (samples.len() >= SAMPLE_SIZES.start).then(|| 5 * alike.count() >= 3 * samples.len())
 }
 
@@ -219,6 +220,15 @@ mod tests {
                     );
                 }
             }
+        }
+    }
+
+    #[test]
+    fn round_floats_are_not_taken_for_pairs_of_halves() {
+        for step in [1.0, 0.5, 0.25, 0.125, 1.0 / 64.0] {
+            let values = (0..500).map(|i| 256.0 + i as f32 * step);
+            let elements: Vec<_> = values.map(|x| x.to_bits().into()).collect();
+            assert_eq!(changed(&elements, 4, 1, 600), Closeness::Close, "{step}");
         }
     }
 
