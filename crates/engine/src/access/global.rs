@@ -39,14 +39,11 @@ pub(crate) fn with_lane_addresses() -> Handler {
             let mask = left & vectors.lanes_where(|lane| high[lane] == top);
             let (base, low) = (u64::from(top) << 32, *low);
             let outcome = match base {
-                SHARED_APERTURE if op.imm[1] != 0 => lds::access(
-                    vectors,
-                    wave,
-                    op,
-                    cx,
-                    &vectors.offset(&low, op.imm[0] as u32),
-                    mask,
-                ),
+                SHARED_APERTURE if op.imm[1] != 0 => {
+                    wave.spend_on(op.transfer);
+                    let offsets = vectors.offset(&low, op.imm[0] as u32);
+                    lds::access(vectors, wave, op, cx, &offsets, mask)
+                }
                 PRIVATE_APERTURE if op.imm[1] != 0 => scratch::access(
                     vectors,
                     wave,
