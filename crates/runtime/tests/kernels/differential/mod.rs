@@ -1,0 +1,154 @@
+//! The same C compiled for the GPU and for the host must give the same results.
+//!
+//! Each `.c` file here is a list of cases, in the form that `case.h` describes.
+
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use fastrand::Rng;
+use wavetrap_testkit::{Artifact, Build, TARGETS, toolchain};
+
+use crate::device::{Argument, Launch, Program};
+use crate::numbers::Type;
+
+const SAMPLES: usize = 2048;
+const GROUP: usize = 128;
+
+/// A case, its inputs and the host's results.
+struct Case {
+    name: String,
+    result: Type,
+    ulps: u64,
+    inputs: Vec<[u64; 3]>,
+    expected: Vec<u64>,
+}
+
+impl Case {
+    /// From a line of the host program's list.
+    fn new(host: &Artifact, line: &str) -> Case {
+        let [name, operand, result, ulps] = line.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("{line:?} does not describe a case");
+        };
+        let (operand, mut rng) = (Type::named(operand), Rng::with_seed(1));
+        let sample = |index| [0, 1, 2].map(|position| operand.sample(index, position, &mut rng));
+        let inputs: Vec<[u64; 3]> = (0..SAMPLES).map(sample).collect();
+        let mut file: File = tempfile::tempfile().unwrap();
+        file.write_all(bytemuck::cast_slice(&inputs)).unwrap();
+        file.rewind().unwrap();
+        let expected = toolchain::run(Command::new(host.path()).arg(name).stdin(file));
+        Case {
+            name: name.to_owned(),
+            result: Type::named(result),
+            ulps: ulps.parse().unwrap(),
+            inputs,
+            expected: bytemuck::pod_collect_to_vec(&expected),
+        }
+    }
+
+    fn check(&self, program: &mut Program) -> Result<(), String> {
+        let arguments = vec![
+            Argument::buffer(&[!0u64; SAMPLES]),
+            Argument::buffer(&self.inputs),
+        ];
+        let launch = Launch::new(
+            &format!("case_{}", self.name),
+            SAMPLES / GROUP,
+            GROUP,
+            arguments,
+        );
+        let actual: Vec<u64> = bytemuck::pod_collect_to_vec(&program.run(&launch)?[0]);
+        let is_wrong = |&index: &usize| {
+            let (expected, actual) = (self.expected[index], actual[index]);
+            expected != actual && !self.result.agrees(expected, actual, self.ulps)
+        };
+        (0..SAMPLES).find(is_wrong).map_or(Ok(()), |index| {
+            Err(format!(
+                "{:x?} gives {:#x}, but {:#x} on the host",
+                self.inputs[index], actual[index], self.expected[index]
+            ))
+        })
+    }
+}
+
+/// Checks every case of a file on every target, once for each list of GPU compiler flags.
+fn check(file: &str, variants: &[&[&str]]) {
+    let path = format!(
+        "{}/tests/kernels/differential/{file}",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    let source = Build::file(path).flags(["-ffp-contract=off", "-fwrapv", "-fno-strict-aliasing"]);
+    let host = source.host_program();
+    let list = String::from_utf8(toolchain::run(&mut Command::new(host.path()))).unwrap();
+    let cases: Vec<Case> = list.lines().map(|line| Case::new(&host, line)).collect();
+    assert!(!cases.is_empty(), "{file} has no cases");
+
+    let mut failures = Vec::new();
+    for (target, flags) in TARGETS
+        .iter()
+        .flat_map(|t| variants.iter().map(move |v| (t, v)))
+    {
+        let code = source
+            .clone()
+            .device_libraries()
+            .flags(flags.to_vec())
+            .code_object(target);
+        let mut program = Program::load(&code);
+        failures.extend(cases.iter().filter_map(|case| {
+            let failure = case.check(&mut program).err()?;
+            Some(format!("{} on {target} {flags:?}: {failure}", case.name))
+        }));
+    }
+    assert!(
+        failures.is_empty(),
+        "{} cases failed:\n{}",
+        failures.len(),
+        failures.join("\n")
+    );
+}
+
+#[test]
+fn integers() {
+    check("integers.c", &[&["-O2"], &["-O0"], &["-O2", "-DUNIFORM"]]);
+}
+
+#[test]
+fn floats() {
+    check("floats.c", &[&["-O2"], &["-O0"]]);
+}
+
+#[test]
+fn floats_with_denormals_flushed() {
+    const FLUSH: &str = "-fdenormal-fp-math-f32=preserve-sign";
+    check(
+        "flushed.c",
+        &[&["-O2", "-Xclang", FLUSH], &["-O0", "-Xclang", FLUSH]],
+    );
+}
+
+#[test]
+fn vectors() {
+    check("vectors.c", &[&["-O2"], &["-O0"], &["-O2", "-DUNIFORM"]]);
+}
+
+#[test]
+fn device_library_maths() {
+    check("maths.c", &[&["-O2"]]);
+}
+
+#[test]
+fn control_flow_calls_and_pointers() {
+    check(
+        "control.c",
+        &[
+            &["-O2"],
+            &["-O0"],
+            &["-O2", "-mcode-object-version=5", "-DUNIFORM"],
+        ],
+    );
+}
+
+#[test]
+fn atomics() {
+    check("atomics.c", &[&["-O2"], &["-O0"]]);
+}

@@ -1,0 +1,252 @@
+//! Wraps each case in a kernel that loads a wave's state, runs the case and stores the state.
+//!
+//! | Name | Meaning |
+//! |---|---|
+//! | `A`, `B`, `C`, `D` | Operands and result. A width may follow: `A2` is a pair, `D4` four registers |
+//! | `T`, `U`, `V`, `W`, `X` | Spare pairs of VGPRs, or of SGPRs in the scalar frame |
+//! | `S` | Spare SGPRs; in other frames than the scalar one, `S2` starts as lane 0's `A2` |
+//! | `MEMORY`, `BUFFER` | The address of the wave's global memory, and a buffer descriptor for it |
+//! | `P` | In frames with memory, `P2` is a flat pointer to byte `A`, and `P` its LDS or scratch offset |
+//! | `HERE`, `THERE` | Labels |
+
+use super::case::{A, B, C, Case, D, MEMORY_BYTES};
+
+/// A wave's record holds EXEC and VCC, then each register, then memory.
+pub const MASK_BYTES: usize = 16;
+pub const REGISTER_BYTES: usize = 256;
+
+/// In the scalar frame, this SGPR stands for v0.
+const FIRST_SCALAR: usize = 22;
+
+/// What surrounds a case.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Frame {
+    Registers,
+    /// The case runs once for each lane, on that lane's values in SGPRs, with its bit of VCC in SCC.
+    Scalar,
+    Global,
+    /// Memory is copied to LDS and back.
+    Lds,
+    /// Each lane's 64 bytes of memory are copied to its scratch and back.
+    Scratch,
+}
+
+impl Frame {
+    pub fn memory_bytes(self) -> usize {
+        match self {
+            Frame::Registers | Frame::Scalar => 0,
+            Frame::Global | Frame::Lds | Frame::Scratch => MEMORY_BYTES,
+        }
+    }
+
+    /// The code before and after a case, which runs with all lanes on. v64 is the lane's number.
+    fn code(self) -> (String, String) {
+        let copy = |instructions: &str| {
+            let quarter =
+                |n: usize| format!("{};", instructions.replace('#', &(16 * n).to_string()));
+            format!(
+                "v_lshlrev_b32 v66, 6, v64; {}",
+                (0..4).map(quarter).collect::<String>()
+            )
+        };
+        let load = "global_load_dwordx4 T4, v66, MEMORY offset:#; s_waitcnt 0";
+        let store = "s_waitcnt 0; global_store_dwordx4 v66, T4, MEMORY offset:#";
+        let point = |aperture: &str, within: usize| {
+            format!("s_mov_b64 s[16:17], {aperture}; v_and_b32 P, {within}, A; v_mov_b32 v69, s17")
+        };
+        match self {
+            Frame::Registers | Frame::Scalar => (String::new(), String::new()),
+            Frame::Global => (
+                "v_mov_b32 v69, s7; v_add_co_u32 P, vcc, s6, A; v_addc_co_u32 v69, vcc, 0, v69, vcc"
+                    .to_owned(),
+                String::new(),
+            ),
+            Frame::Lds => (
+                copy(&format!("{load}; ds_write_b128 v66, T4 offset:#"))
+                    + &point("src_shared_base", MEMORY_BYTES - 1),
+                copy(&format!("ds_read_b128 T4, v66 offset:#; {store}")),
+            ),
+            Frame::Scratch => (
+                copy(&format!("{load}; scratch_store_dwordx4 off, T4, off offset:#"))
+                    + &point("src_private_base", 63),
+                copy(&format!("scratch_load_dwordx4 T4, off, off offset:#; {store}")),
+            ),
+        }
+    }
+}
+
+/// The name of the kernel of a case.
+pub fn name(index: usize) -> String {
+    format!("case{index}")
+}
+
+/// A code object's source, with a kernel for each case that the target has.
+pub fn source(cases: &[Case], target: &str) -> String {
+    let (mut kernels, mut metadata) = (String::new(), String::new());
+    for (index, case) in cases.iter().enumerate() {
+        if case.targets.contains(&target) {
+            kernels += &kernel(&name(index), case);
+            metadata += &kernel_metadata(&name(index), case);
+        }
+    }
+    format!(
+        "{kernels}.amdgpu_metadata\n---\namdhsa.version: [1, 2]\n\
+         amdhsa.kernels: [{metadata}]\n...\n.end_amdgpu_metadata\n"
+    )
+}
+
+fn kernel(name: &str, case: &Case) -> String {
+    let code: String = (body(case).split(';'))
+        .map(|instruction| expand(instruction, name, case.frame) + "\n")
+        .collect();
+    let (lds, scratch) = segments(case);
+    let (denormals, ieee) = if case.flushes { (0, 0) } else { (3, 1) };
+    let private = if scratch > 0 {
+        ".amdhsa_enable_private_segment 1"
+    } else {
+        ""
+    };
+    format!(
+        ".text\n.globl {name}\n.p2align 8\n.type {name},@function\n{name}:\n{code}\
+         .size {name}, . - {name}
+         .rodata\n.p2align 6
+         .amdhsa_kernel {name}
+           .amdhsa_user_sgpr_kernarg_segment_ptr 1
+           .amdhsa_kernarg_size 8
+           .amdhsa_next_free_sgpr 72
+           .amdhsa_accum_offset 80
+           .amdhsa_next_free_vgpr 128
+           .amdhsa_group_segment_fixed_size {lds}
+           .amdhsa_private_segment_fixed_size {scratch}
+           .amdhsa_float_denorm_mode_32 {denormals}
+           .amdhsa_ieee_mode {ieee}
+           {private}
+         .end_amdhsa_kernel\n"
+    )
+}
+
+fn kernel_metadata(name: &str, case: &Case) -> String {
+    let (lds, scratch) = segments(case);
+    format!(
+        "{{.name: {name}, .symbol: {name}.kd, .kernarg_segment_size: 8, .kernarg_segment_align: 8, \
+         .group_segment_fixed_size: {lds}, .private_segment_fixed_size: {scratch}, \
+         .wavefront_size: 64, .sgpr_count: 78, .vgpr_count: 128, .max_flat_workgroup_size: 64, \
+         .args: [{{.offset: 0, .size: 8, .value_kind: global_buffer, .address_space: global}}]}},\n "
+    )
+}
+
+/// The bytes of LDS, and of scratch for each lane.
+fn segments(case: &Case) -> (usize, usize) {
+    match case.frame {
+        Frame::Lds => (MEMORY_BYTES, 0),
+        Frame::Scratch => (0, 64),
+        _ => (0, 0),
+    }
+}
+
+/// s[4:5] is the record, s[12:13] and s[14:15] are its EXEC and VCC.
+fn body(case: &Case) -> String {
+    let transfer = |instruction: &str| -> String {
+        let register = |number: usize| {
+            let offset = MASK_BYTES + number * REGISTER_BYTES;
+            let instruction = instruction.replace('#', &number.to_string());
+            format!("v_add_u32 v66, {offset}, v65; {instruction};")
+        };
+        (0..case.registers).map(register).collect()
+    };
+    let load = transfer("global_load_dword v#, v66, s[4:5]");
+    let store = transfer("global_store_dword v66, v#, s[4:5]");
+    let record = case.record_bytes();
+    let memory = record - case.frame.memory_bytes();
+    let (before, after) = case.frame.code();
+    let text = match case.frame {
+        Frame::Scalar => for_each_lane(&case.text),
+        _ => format!(
+            "v_readlane_b32 s48, v0, 0; v_readlane_b32 s49, v1, 0;
+             s_mov_b64 exec, s[12:13]; s_mov_b64 vcc, s[14:15]; {};
+             s_mov_b64 s[12:13], exec; s_mov_b64 s[14:15], vcc",
+            case.text
+        ),
+    };
+    format!(
+        "s_load_dwordx2 s[4:5], s[0:1], 0; s_mul_i32 s2, s2, {record}; s_waitcnt 0;
+         s_add_u32 s4, s4, s2; s_addc_u32 s5, s5, 0; s_add_u32 s6, s4, {memory}; s_addc_u32 s7, s5, 0;
+         s_mov_b64 s[8:9], s[6:7]; s_mov_b32 s10, {MEMORY_BYTES}; s_mov_b32 s11, 0x20000;
+         s_load_dwordx4 s[12:15], s[4:5], 0; v_mov_b32 v64, v0; v_lshlrev_b32 v65, 2, v0;
+         {load} s_waitcnt 0; {before}; {text}; s_waitcnt 0; s_mov_b64 exec, -1; {after}; {store}
+         s_mov_b64 exec, 1; v_mov_b32 v0, s12; v_mov_b32 v1, s13; v_mov_b32 v2, s14; v_mov_b32 v3, s15;
+         global_store_dwordx4 v64, v[0:3], s[4:5]; s_endpgm"
+    )
+}
+
+/// s3 counts the lanes.
+fn for_each_lane(text: &str) -> String {
+    let read = |v| format!("v_readlane_b32 s{}, v{v}, s3;", FIRST_SCALAR + v);
+    let write = |v| format!("v_writelane_b32 v{v}, s{}, m0;", FIRST_SCALAR + v);
+    let read: String = (0..D + 4).map(read).collect();
+    let write: String = (0..D + 4).map(write).collect();
+    format!(
+        "s_mov_b32 s3, 0; NEXT:; {read} s_bitcmp1_b64 s[14:15], s3; {text};
+         s_cselect_b64 s[16:17], 1, 0; s_lshl_b64 s[16:17], s[16:17], s3;
+         s_bitset0_b64 s[14:15], s3; s_or_b64 s[14:15], s[14:15], s[16:17];
+         s_mov_b32 m0, s3; {write} s_add_u32 s3, s3, 1; s_cmp_lt_u32 s3, 64; s_cbranch_scc1 NEXT"
+    )
+}
+
+/// Replaces the names of the table above.
+fn expand(instruction: &str, kernel: &str, frame: Frame) -> String {
+    let is_separator = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+    let expand_piece = |piece: &str| {
+        let word = piece.trim_end_matches(is_separator);
+        let meaning = match word {
+            "MEMORY" => "s[6:7]".to_owned(),
+            "BUFFER" => "s[8:11]".to_owned(),
+            "HERE" | "THERE" | "NEXT" => format!(".L{kernel}_{word}"),
+            _ => register(word, frame).unwrap_or_else(|| word.to_owned()),
+        };
+        meaning + &piece[word.len()..]
+    };
+    instruction
+        .trim()
+        .split_inclusive(is_separator)
+        .map(expand_piece)
+        .collect()
+}
+
+fn register(word: &str, frame: Frame) -> Option<String> {
+    let (letter, width) = word.split_at_checked(1)?;
+    let width: usize = if width.is_empty() {
+        1
+    } else {
+        width.parse().ok()?
+    };
+    let state = |v| {
+        if frame == Frame::Scalar {
+            ('s', FIRST_SCALAR + v)
+        } else {
+            ('v', v)
+        }
+    };
+    let spare = |n: usize| {
+        if frame == Frame::Scalar {
+            ('s', 32 + n)
+        } else {
+            ('v', 70 + n)
+        }
+    };
+    let (file, first) = match letter {
+        "A" => state(A),
+        "B" => state(B),
+        "C" => state(C),
+        "D" => state(D),
+        "T" => spare(0),
+        "U" => spare(2),
+        "V" => spare(4),
+        "W" => spare(6),
+        "X" => spare(8),
+        "P" => ('v', 68),
+        "S" => ('s', 48),
+        _ => return None,
+    };
+    Some(format!("{file}[{first}:{}]", first + width - 1))
+}

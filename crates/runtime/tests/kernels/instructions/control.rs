@@ -1,0 +1,56 @@
+//! Branches, calls, and instructions that change how others run.
+
+use super::assembly::Frame;
+use super::case::{A, B, C, Case, D};
+use super::lanewise::{scalar, vector};
+
+/// Code that sets `D` to whether a branch was taken.
+fn taken(branch: &str) -> String {
+    format!("s_mov_b32 D, 1; {branch} HERE; s_mov_b32 D, 0; HERE:; s_mov_b64 exec, -1")
+}
+
+#[rustfmt::skip]
+pub fn branches() -> Vec<Case> {
+    let count_bits = "s_mov_b32 T, A; s_mov_b32 D, 0; HERE:; s_add_u32 D, D, 1; s_lshr_b32 T, T, 1; s_cbranch_scc1 HERE";
+    let call = "s_getpc_b64 T2; HERE:; s_add_u32 s32, s32, THERE - HERE; s_addc_u32 s33, s33, 0";
+    let function = "s_branch 1f; THERE:; s_mov_b32 D, A; s_setpc_b64 T2; 1:";
+    vec![
+        scalar(&taken("s_branch"), |_: u32| 1),
+        scalar(&taken("s_cbranch_scc0"), |scc: bool| u32::from(!scc)),
+        scalar(&taken("s_cbranch_scc1"), |scc: bool| u32::from(scc)),
+        scalar(&taken("s_mov_b64 vcc, A2; s_cbranch_vccz"), |a: u64| u32::from(a == 0)),
+        scalar(&taken("s_mov_b64 vcc, A2; s_cbranch_vccnz"), |a: u64| u32::from(a != 0)),
+        scalar(&taken("s_mov_b64 exec, A2; s_cbranch_execz"), |a: u64| u32::from(a == 0)),
+        scalar(&taken("s_mov_b64 exec, A2; s_cbranch_execnz"), |a: u64| u32::from(a != 0)),
+        scalar(count_bits, |a: u32| ((32 - a.leading_zeros()).max(1), false)),
+        scalar("s_getpc_b64 T2; s_mov_b32 U, 0x12345; s_getpc_b64 U2; s_sub_u32 D, U, T; s_cmp_eq_u32 s33, s35", |_: u32| (12, true)),
+        scalar(&format!("{call}; s_swappc_b64 T2, T2; s_xor_b32 D, D, B; {function}"), |a: u32, b: u32| (a ^ b, a != b)),
+        scalar(&format!("s_call_b64 T2, THERE; s_xor_b32 D, D, B; {function}"), |a: u32, b: u32| (a ^ b, a != b)),
+        // The wave ends before anything is stored.
+        Case::new("v_mov_b32 D, 0; s_endpgm", |_| ()),
+    ]
+}
+
+#[rustfmt::skip]
+pub fn modes() -> Vec<Case> {
+    let mut cases = vec![
+        Case::new("s_setvskip 4, 2; v_mov_b32 D, A; ds_write_b32 P, A; s_setvskip 0, 0", |_| ()).framed(Frame::Lds),
+        vector("s_setvskip 4, 1; v_mov_b32 D, A; s_setvskip 0, 0", |a: u32| a),
+        vector("s_setvskip 1, 0; s_mov_b32 S, 9; s_setvskip 0, 0; v_add_u32 D, S, A", |a: u32| a.wrapping_add(9)),
+        vector("s_set_gpr_idx_on 4, gpr_idx(SRC0); v_mov_b32 D, A; s_set_gpr_idx_off", |_: u32, _: u32, c: u32| c),
+        vector("s_set_gpr_idx_on 2, gpr_idx(SRC1); v_sub_u32 D, A, A; s_set_gpr_idx_off", u32::wrapping_sub),
+        vector("s_set_gpr_idx_on 6, gpr_idx(DST); v_mov_b32 A, B; s_set_gpr_idx_off", |_: u32, b: u32| b),
+        vector("s_set_gpr_idx_on 0, gpr_idx(SRC0); s_set_gpr_idx_idx 2; v_mov_b32 D, A; s_set_gpr_idx_off", |_: u32, b: u32| b),
+        vector("s_set_gpr_idx_on 2, gpr_idx(SRC0); s_set_gpr_idx_off; v_mov_b32 D, A", |a: u32| a),
+        Case::new("s_set_gpr_idx_on 1, gpr_idx(SRC0,SRC2,DST); v_add3_u32 D, A, B, C; s_set_gpr_idx_off", |wave| {
+            wave.assign(D + 1, |w, lane| w.v[A + 1][lane].wrapping_add(w.v[B][lane]).wrapping_add(w.v[C + 1][lane]));
+        }),
+        scalar("s_memtime T2; s_waitcnt 0; s_sleep 1; s_memtime U2; s_waitcnt 0; s_cmp_lg_u64 T2, U2", |_: u32| true),
+    ];
+    // A lone wave's state shows nothing of these; it must run on past them.
+    let quiet = ["s_nop 3", "v_nop", "s_waitcnt vmcnt(0)", "s_sleep 2", "s_setprio 3", "s_barrier", "s_trap 3", "s_icache_inv", "s_dcache_inv", "s_mov_b32 m0, 0; s_sendmsg sendmsg(MSG_INTERRUPT)"];
+    cases.extend(quiet.map(|text| vector(&format!("{text}; v_mov_b32 D, A"), |a: u32| a)));
+    cases.push(vector("buffer_wbl2 sc1; buffer_inv sc0 sc1; v_mov_b32 D, A", |a: u32| a).on(super::case::SINCE_GFX942));
+    cases.push(vector("buffer_wbl2; buffer_invl2; buffer_wbinvl1_vol; v_mov_b32 D, A", |a: u32| a).on(super::case::GFX90A));
+    cases
+}

@@ -1,0 +1,66 @@
+//! Conversions. Rust's casts saturate and turn NaN into 0, as the GPU's do.
+
+use super::case::{Case, GFX942, GFX950};
+use super::lanewise::{Brain, Half, High, Low, vector, with_scalar_operand};
+use crate::numbers::{E4M3_FNUZ, E4M3_OCP, E5M2_FNUZ, E5M2_OCP, F16, Fp8};
+
+#[rustfmt::skip]
+pub fn numbers() -> Vec<Case> {
+    let toward_zero = |value: f32| Half(F16.decode(F16.encode_toward_zero(value.into())));
+    with_scalar_operand([
+        vector("v_cvt_f32_i32 D, A", |a: i32| a as f32),
+        vector("v_cvt_f32_u32 D, A", |a: u32| a as f32),
+        vector("v_cvt_i32_f32 D, A", |a: f32| a as i32),
+        vector("v_cvt_u32_f32 D, A", |a: f32| a as u32),
+        vector("v_cvt_f64_i32 D2, A", |a: i32| f64::from(a)),
+        vector("v_cvt_f64_u32 D2, A", |a: u32| f64::from(a)),
+        vector("v_cvt_i32_f64 D, A2", |a: f64| a as i32),
+        vector("v_cvt_u32_f64 D, A2", |a: f64| a as u32),
+        vector("v_cvt_f64_f32 D2, A", |a: f32| f64::from(a)),
+        vector("v_cvt_f32_f64 D, A2", |a: f64| a as f32),
+        vector("v_cvt_f32_f16 D, A", |Half(a)| a as f32),
+        vector("v_cvt_f16_f32 D, A", |a: f32| Half(a.into())),
+        vector("v_cvt_f16_i16 D, A", |a: i16| Half(a.into())),
+        vector("v_cvt_f16_u16 D, A", |a: u16| Half(a.into())),
+        vector("v_cvt_i16_f16 D, A", |Half(a)| a as i16),
+        vector("v_cvt_u16_f16 D, A", |Half(a)| a as u16),
+        vector("v_cvt_f32_ubyte0 D, A", |a: [u8; 4]| f32::from(a[0])),
+        vector("v_cvt_f32_ubyte1 D, A", |a: [u8; 4]| f32::from(a[1])),
+        vector("v_cvt_f32_ubyte2 D, A", |a: [u8; 4]| f32::from(a[2])),
+        vector("v_cvt_f32_ubyte3 D, A", |a: [u8; 4]| f32::from(a[3])),
+        vector("v_cvt_off_f32_i4 D, A", |a: i8| f32::from(a << 4 >> 4) / 16.0),
+        vector("v_cvt_pkrtz_f16_f32 D, A, B", move |a: f32, b: f32| [a, b].map(toward_zero)),
+        vector("v_cvt_pk_u16_u32 D, A, B", |a: u32, b: u32| [a, b].map(|n| n.min(0xffff) as u16)),
+        vector("v_cvt_pk_i16_i32 D, A, B", |a: i32, b: i32| [a, b].map(|n| n.clamp(-0x8000, 0x7fff) as i16)),
+        vector("v_cvt_pk_f16_f32 D, A, B", |a: f32, b: f32| [Half(a.into()), Half(b.into())]).on(GFX950),
+        vector("v_cvt_pk_bf16_f32 D, A, B", |a: f32, b: f32| [Brain(a.into()), Brain(b.into())]).on(GFX950),
+        vector("v_cvt_f32_bf16 D, A", |Brain(a)| a as f32).on(GFX950),
+    ])
+}
+
+#[rustfmt::skip]
+fn dialect(name: &str, format: Fp8, targets: &'static [&'static str]) -> [Case; 6] {
+    let decode = move |code: u8| format.decode(code);
+    // Scaled integers reach every rounding case, and stay clear of overflow, which depends on a mode.
+    let scale = "v_bfe_i32 T, A, 0, 16; v_cvt_f32_i32 T, T; v_ldexp_f32 T, T, -8; v_bfe_i32 U, B, 0, 16; v_cvt_f32_i32 U, U; v_ldexp_f32 U, U, -16";
+    let encode = move |a: i16, b: i16| [format.encode(f32::from(a) / 256.0), format.encode(f32::from(b) / 65536.0)];
+    [
+        vector(&format!("v_cvt_f32_{name} D, A"), decode),
+        vector(&format!("v_cvt_f32_{name}_sdwa D, A src0_sel:BYTE_2"), move |a: [u8; 4]| decode(a[2])),
+        vector(&format!("v_cvt_pk_f32_{name} D2, A"), move |a: [u8; 2]| a.map(decode)),
+        vector(&format!("v_cvt_pk_f32_{name}_sdwa D2, A src0_sel:WORD_1"), move |a: [u8; 4]| [a[2], a[3]].map(decode)),
+        vector(&format!("{scale}; v_cvt_pk_{name}_f32 D, T, U"), move |a: i16, b: i16| Low(encode(a, b))),
+        vector(&format!("{scale}; v_cvt_pk_{name}_f32 D, T, U op_sel:[0,0,1]"), move |a: i16, b: i16| High(u16::from_le_bytes(encode(a, b)))),
+    ]
+    .map(|case| case.on(targets))
+}
+
+pub fn fp8() -> Vec<Case> {
+    [
+        dialect("fp8", E4M3_FNUZ, GFX942),
+        dialect("bf8", E5M2_FNUZ, GFX942),
+        dialect("fp8", E4M3_OCP, GFX950),
+        dialect("bf8", E5M2_OCP, GFX950),
+    ]
+    .concat()
+}

@@ -1,0 +1,246 @@
+//! Matrix products, on inputs whose sums are exact in any order.
+
+use fastrand::Rng;
+use wavetrap_testkit::TARGETS;
+
+use super::case::{Case, GFX90A, GFX942, GFX950, LANES, SINCE_GFX942, Wave};
+use crate::numbers::{self, BF16, E4M3_FNUZ, E4M3_OCP, E5M2_FNUZ, E5M2_OCP, F16, F32, F64};
+use crate::numbers::{Format, Fp8, mask};
+
+/// The first registers of A and B, and of C, which D overwrites.
+const LEFT: usize = 0;
+const RIGHT: usize = 8;
+const SUM: usize = 16;
+const REGISTERS: usize = 48;
+
+#[derive(Clone, Copy)]
+enum Element {
+    Float(Format),
+    Small(Fp8),
+    Signed(u32),
+}
+
+use Element::{Float, Signed, Small};
+
+impl Element {
+    fn bits(self) -> usize {
+        match self {
+            Float(format) => format.bits() as usize,
+            Small(_) => 8,
+            Signed(bits) => bits as usize,
+        }
+    }
+
+    /// Element number `item` of those packed through a lane's registers from `first` on.
+    fn read(self, wave: &Wave, first: usize, (lane, item): (usize, usize)) -> f64 {
+        let (register, shift) = (first + item * self.bits() / 32, item * self.bits() % 32);
+        let bits = match self.bits() {
+            64 => wave.pair(register, lane),
+            _ => u64::from(wave.v[register][lane] >> shift),
+        };
+        match self {
+            Float(format) => format.decode(bits),
+            Small(format) => format.decode(bits as u8).into(),
+            Signed(width) => ((bits << (64 - width)) as i64 >> (64 - width)) as f64,
+        }
+    }
+
+    fn write(self, wave: &mut Wave, first: usize, (lane, item): (usize, usize), value: f64) {
+        let (register, shift) = (first + item * self.bits() / 32, item * self.bits() % 32);
+        let bits = match self {
+            Float(format) => format.encode(value),
+            Small(format) => format.encode(value as f32).into(),
+            Signed(width) => value as i64 as u64 & mask(width),
+        };
+        if self.bits() == 64 {
+            return wave.set_pair(register, lane, bits);
+        }
+        let word = &mut wave.v[register][lane];
+        *word = *word & !((mask(self.bits() as u32) as u32) << shift) | (bits as u32) << shift;
+    }
+
+    fn sample(self, rng: &mut Rng) -> f64 {
+        match self {
+            Signed(_) => rng.i8(..).into(),
+            _ => numbers::tame(rng),
+        }
+    }
+}
+
+/// `blocks` independent products of a `size` x `depth` matrix and a `depth` x `size` one.
+#[derive(Clone, Copy)]
+struct Product {
+    size: usize,
+    depth: usize,
+    blocks: usize,
+    left: Element,
+    right: Element,
+    sum: Element,
+}
+
+impl Product {
+    fn input_items(self) -> usize {
+        self.size * self.depth * self.blocks / LANES
+    }
+
+    fn output_items(self) -> usize {
+        self.size * self.size * self.blocks / LANES
+    }
+
+    /// The lane and item of A[i][k], or of B[k][i].
+    fn input(self, block: usize, i: usize, k: usize) -> (usize, usize) {
+        let items = self.input_items();
+        (
+            i + self.size * (block + self.blocks * (k / items)),
+            k % items,
+        )
+    }
+
+    /// The lane and item of D[i][j].
+    fn output(self, block: usize, i: usize, j: usize) -> (usize, usize) {
+        match (self.size, self.sum.bits()) {
+            (32, _) => (j + 32 * (i / 4 % 2), 16 * block + 4 * (i / 8) + i % 4),
+            (16, 32) => (j + 16 * (i / 4), 4 * block + i % 4),
+            (16, _) => (j + 16 * (i % 4), i / 4),
+            (_, 32) => (j + 4 * block, i),
+            _ => (j + 4 * block + 16 * i, 0),
+        }
+    }
+
+    /// Each operand's element, first register and items in a lane.
+    fn operands(self) -> [(Element, usize, usize); 3] {
+        [
+            (self.left, LEFT, self.input_items()),
+            (self.right, RIGHT, self.input_items()),
+            (self.sum, SUM, self.output_items()),
+        ]
+    }
+
+    fn fill(self, wave: &mut Wave, rng: &mut Rng) {
+        for (element, first, items) in self.operands() {
+            for index in 0..LANES * items {
+                element.write(
+                    wave,
+                    first,
+                    (index / items, index % items),
+                    element.sample(rng),
+                );
+            }
+        }
+    }
+
+    /// EXEC plays no part.
+    fn multiply(self, wave: &mut Wave, keeps_sum: bool) {
+        for block in 0..self.blocks {
+            let rows = |element: Element, first| -> Vec<Vec<f64>> {
+                let row = |i| (0..self.depth).map(move |k| self.input(block, i, k));
+                let read = |place| element.read(wave, first, place);
+                (0..self.size).map(|i| row(i).map(read).collect()).collect()
+            };
+            let (left, right) = (rows(self.left, LEFT), rows(self.right, RIGHT));
+            for (i, row) in left.iter().enumerate() {
+                for (j, column) in right.iter().enumerate() {
+                    let place = self.output(block, i, j);
+                    let start = if keeps_sum {
+                        self.sum.read(wave, SUM, place)
+                    } else {
+                        0.0
+                    };
+                    let sum = row
+                        .iter()
+                        .zip(column)
+                        .fold(start, |sum, (a, b)| sum + a * b);
+                    self.sum.write(wave, SUM, place, sum);
+                }
+            }
+        }
+    }
+}
+
+/// A product in VGPRs that accumulates, and one in AccVGPRs that starts from the constant 0.
+fn cases(
+    name: &str,
+    blocks: usize,
+    [left, right]: [Element; 2],
+    targets: &'static [&str],
+) -> [Case; 2] {
+    let mut words = name
+        .split(|c: char| !c.is_ascii_digit())
+        .filter(|word| !word.is_empty());
+    let [sum_bits, size, _, depth] = [(); 4].map(|()| words.next().unwrap().parse().unwrap());
+    let sum = match left {
+        Signed(_) => Signed(32),
+        _ => Float(if sum_bits == 64 { F64 } else { F32 }),
+    };
+    let product = Product {
+        size,
+        depth,
+        blocks,
+        left,
+        right,
+        sum,
+    };
+    let registers = product
+        .operands()
+        .map(|(element, first, items)| first..first + items * element.bits() / 32);
+    let [a, b, c] = registers
+        .clone()
+        .map(|range| format!("[{}:{}]", range.start, range.end - 1));
+    let copy = |operand: usize, instruction: &str| -> String {
+        let each = registers[operand].clone();
+        each.map(|register| instruction.replace('#', &register.to_string()))
+            .collect()
+    };
+    let (to_acc, from_acc) = (
+        copy(0, "v_accvgpr_write_b32 a#, v#;"),
+        copy(2, "v_accvgpr_read_b32 v#, a#;"),
+    );
+    let in_vgprs = format!("v_mfma_{name} v{c}, v{a}, v{b}, v{c}");
+    let in_acc = format!(
+        "s_mov_b64 S2, exec; s_mov_b64 exec, -1; {to_acc} v_mfma_{name} a{c}, a{a}, v{b}, 0; {from_acc} s_mov_b64 exec, S2"
+    );
+    [(in_vgprs, true), (in_acc, false)].map(|(text, keeps_sum)| {
+        let mut case = Case::new(&text, move |wave| product.multiply(wave, keeps_sum));
+        case.registers = REGISTERS;
+        case.given(move |wave, _, rng| product.fill(wave, rng))
+            .on(targets)
+    })
+}
+
+#[rustfmt::skip]
+pub fn products() -> Vec<Case> {
+    let [f16, bf16, f32, f64] = [F16, BF16, F32, F64].map(|format| [Float(format); 2]);
+    let i8 = [Signed(8); 2];
+    [
+        cases("f32_16x16x4f32", 1, f32, &TARGETS),
+        cases("f32_32x32x2f32", 1, f32, &TARGETS),
+        cases("f32_32x32x1f32", 2, f32, &TARGETS),
+        cases("f32_16x16x1f32", 4, f32, &TARGETS),
+        cases("f32_4x4x1f32", 16, f32, &TARGETS),
+        cases("f32_4x4x4f16", 16, f16, &TARGETS),
+        cases("f32_16x16x4f16", 4, f16, &TARGETS),
+        cases("f64_16x16x4f64", 1, f64, &TARGETS),
+        cases("f64_4x4x4f64", 4, f64, &TARGETS),
+        cases("f32_16x16x16f16", 1, f16, GFX90A),
+        cases("f32_32x32x8f16", 1, f16, GFX90A),
+        cases("f32_16x16x8bf16", 1, bf16, GFX90A),
+        cases("f32_32x32x8bf16_1k", 1, bf16, GFX90A),
+        cases("i32_16x16x16i8", 1, i8, GFX90A),
+        cases("f32_16x16x16_f16", 1, f16, SINCE_GFX942),
+        cases("f32_32x32x8_f16", 1, f16, SINCE_GFX942),
+        cases("f32_16x16x16_bf16", 1, bf16, SINCE_GFX942),
+        cases("f32_32x32x8_bf16", 1, bf16, SINCE_GFX942),
+        cases("i32_16x16x32_i8", 1, i8, SINCE_GFX942),
+        cases("i32_32x32x16_i8", 1, i8, SINCE_GFX942),
+        cases("f32_16x16x8_xf32", 1, f32, GFX942),
+        cases("f32_32x32x4_xf32", 1, f32, GFX942),
+        cases("f32_16x16x32_fp8_fp8", 1, [Small(E4M3_FNUZ); 2], GFX942),
+        cases("f32_32x32x16_fp8_fp8", 1, [Small(E4M3_FNUZ); 2], GFX942),
+        cases("f32_16x16x32_bf8_fp8", 1, [Small(E5M2_FNUZ), Small(E4M3_FNUZ)], GFX942),
+        cases("f32_16x16x32_fp8_bf8", 1, [Small(E4M3_OCP), Small(E5M2_OCP)], GFX950),
+        cases("f32_16x16x32_f16", 1, f16, GFX950),
+        cases("f32_32x32x16_bf16", 1, bf16, GFX950),
+        cases("i32_16x16x64_i8", 1, i8, GFX950),
+    ]
+    .concat()
+}

@@ -1,0 +1,7 @@
+//! Runs machine code on the engine and compares its results with answers found without the engine.
+
+mod device;
+mod differential;
+mod instructions;
+mod numbers;
+mod programs;
