@@ -13,6 +13,9 @@ use crate::{Call, GapKind};
 /// A pitched transfer is replayed row by row. 8,192 slices of 8,192 rows is beyond any real one.
 const ROW_LIMIT: u64 = 1 << 26;
 
+/// More than any GPU has.
+const BYTE_LIMIT: u64 = 1 << 39;
+
 /// Work, and the call that set it going.
 #[derive(Clone)]
 pub(crate) struct Job {
@@ -145,6 +148,12 @@ impl Extent {
 
     /// The same bytes as one row, if the rows of every area follow each other with no gap.
     pub fn simplified(self, areas: impl IntoIterator<Item = Area>) -> Result<Self, Problem> {
+        if self.bytes() > BYTE_LIMIT {
+            return Err(Problem::bad(format_args!(
+                "no GPU has room for {} bytes",
+                self.bytes()
+            )));
+        }
         let is_dense = |area: Area| {
             (self.height == 1 && self.depth == 1)
                 || (area.pitch == self.width && (self.depth == 1 || area.slice_rows == self.height))

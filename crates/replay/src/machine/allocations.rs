@@ -16,6 +16,7 @@ use crate::{Call, GapKind};
 const NULL_REGION_BYTES: u64 = 1 << 20;
 /// The size assumed for memory that only a copy reveals, which is most often a module's variables.
 const REVEALED_BYTES: u64 = 2 << 20;
+const MOST_REVEALED_BYTES: u64 = 1 << 30;
 /// The size assumed for another process's buffer, unless a known one follows sooner.
 const IMPORTED_BYTES: u64 = 64 << 30;
 
@@ -196,7 +197,7 @@ impl Machine<'_, '_> {
         self.journal.problem(call, None, Problem::Gap(kind, detail));
         self.hide_memory(cause.at(call));
         self.lose_variables(1, Cause::UnnamedVariable.at(call));
-        let size = REVEALED_BYTES.max(range.end - range.start);
+        let size = (range.end - range.start).clamp(REVEALED_BYTES, MOST_REVEALED_BYTES);
         self.allocate(
             self.allocations.room(range.start, size),
             Kind::Guessed(cause),

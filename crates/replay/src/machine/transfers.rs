@@ -12,6 +12,7 @@ use crate::{Call, GapKind};
 
 /// How much of a blob is in memory at a time.
 pub(super) const CHUNK_BYTES: u64 = 1 << 20;
+const SPARSE_FROM_BYTES: u64 = 64 << 20;
 
 impl Machine<'_, '_> {
     pub(super) fn copy(&mut self, job: &Job, transfer: &Transfer) {
@@ -152,7 +153,13 @@ impl Machine<'_, '_> {
         let extent = extent.simplified([to, from])?;
         for row in extent.rows() {
             let (to, from) = (to.row(row, extent.width), from.row(row, extent.width));
-            self.device.copy(to.start, &from)?;
+            // Reading untouched memory would cost as much as reading any.
+            match &self.knowledge.parts(&from)[..] {
+                [(part, Taint::FRESH)] if *part == from && extent.width > SPARSE_FROM_BYTES => {
+                    self.device.fill(&to, &[0])?;
+                }
+                _ => self.device.copy(to.start, &from)?,
+            }
             self.knowledge.copy(&to, &from);
         }
         Ok(())

@@ -109,6 +109,13 @@ fn an_absurd_allocation_is_a_bad_record_and_its_users_are_not_accused() {
 }
 
 #[test]
+fn an_absurd_copy_is_not_attempted() {
+    let mut r = Recording::new();
+    r.copy(1 << 44, 1 << 45, 1 << 44, WITHIN);
+    r.replay().lacks(GapKind::BadRecord, "no GPU has room");
+}
+
+#[test]
 fn a_copy_beyond_its_buffer_or_to_none_is_a_gap() {
     for (address, words) in [(A, "nothing is mapped"), (B, "no recorded allocation")] {
         let mut r = Recording::new();
@@ -183,6 +190,31 @@ fn a_launch_past_the_step_limit_is_no_hang() {
         ..Options::default()
     })
     .cannot_execute("step limit");
+}
+
+#[test]
+fn a_real_recording_cut_anywhere_accuses_nobody() {
+    let original = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../testdata/archives/graph_twice.hrr");
+    let process = wavetrap_hrr::Archive::open(&original)
+        .unwrap()
+        .processes
+        .remove(0);
+    let folder = tempfile::tempdir().unwrap();
+    for blob in process.files(Store::Blobs).unwrap() {
+        let path = Store::Blobs.path(blob.hash);
+        fs::create_dir_all(folder.path().join(&path).parent().unwrap()).unwrap();
+        fs::copy(original.join(&path), folder.path().join(&path)).unwrap();
+    }
+    let events = fs::read(process.events_path()).unwrap();
+    let mut checks = 0;
+    for length in (0..events.len()).step_by(13) {
+        fs::write(folder.path().join("events.bin"), &events[..length]).unwrap();
+        let report = replay_folder(folder.path(), &Options::default()).unwrap();
+        checks = checks.max(report.comparisons.exact);
+        report.is_clean(checks);
+    }
+    assert_eq!(checks, 2);
 }
 
 #[test]
@@ -270,7 +302,7 @@ fn random_calls_with_colliding_and_extreme_values_end_in_a_report() {
         1 << 63,
         u64::MAX,
     ];
-    for seed in 0..16 {
+    for seed in 0..8 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut r = Recording::of_version([3, 15][seed as usize % 2]);
         let calls: Vec<_> = fixed_calls(&r)

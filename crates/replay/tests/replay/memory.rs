@@ -75,6 +75,8 @@ fn huge_allocations_cost_only_what_is_touched() {
     let size = 192 << 30;
     let mut r = Recording::new();
     r.malloc(A, size);
+    r.malloc(A + size, size);
+    r.copy(A, A + size, size, WITHIN);
     r.call(
         "hipMemset",
         &[("dst", A), ("value", 0), ("sizeBytes", size)],
