@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 
 /// The forms that every report has.
@@ -51,7 +51,13 @@ impl Destination {
     pub fn write(&self, report: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         let written = match self.output.as_deref() {
             Some(path) if path != "-" => {
-                write_path(path, report).with_context(|| format!("cannot write {}", path.display()))
+                write_path(path, report).map_err(|error| {
+                    match error.is::<io::Error>() || error.is::<serde_json::Error>() {
+                        true => error.context(format!("cannot write {}", path.display())),
+                        // The report gave up for a reason of its own.
+                        false => error,
+                    }
+                })
             }
             _ => write_buffered(io::stdout().lock(), report),
         };
@@ -106,7 +112,7 @@ fn write_path(path: &Path, report: impl FnOnce(&mut dyn Write) -> Result<()>) ->
         .tempfile_in(target.parent().unwrap_or(&target))?;
     write_buffered(&mut draft, report)?;
     draft.as_file().sync_all()?;
-    draft.persist(target)?;
+    draft.persist(target).map_err(io::Error::from)?;
     Ok(())
 }
 

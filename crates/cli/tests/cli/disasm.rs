@@ -104,6 +104,16 @@ fn kernel_picks_whole_functions_by_mangled_or_demangled_name() {
 }
 
 #[test]
+fn a_report_that_gives_up_is_not_called_a_failed_write() {
+    let (object, folder) = (oddities(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("listing");
+    let run = wavetrap(&[&"disasm", &object.path(), &"--kernel=absent", &"-o", &path]).exits(2);
+    assert!(run.stderr.contains("no function's name"), "{run:?}");
+    assert!(!run.stderr.contains("cannot write"), "{run:?}");
+    assert!(!path.exists());
+}
+
+#[test]
 fn json_has_each_instruction_under_its_symbol() {
     let object = oddities();
     let report = wavetrap(&[&"disasm", &object.path(), &"--format=json"])
