@@ -4,6 +4,7 @@ use std::ops::Range;
 
 pub(crate) use wavetrap_engine::{Backing, Blocks, Protection};
 use wavetrap_engine::{MemoryError, Refusal};
+use wavetrap_finding::Offset;
 use wavetrap_runtime::{Gpu, Launch, RESERVED};
 pub(crate) use wavetrap_runtime::{Kernel, Module, Outcome, Running, Status, Variable};
 
@@ -126,6 +127,11 @@ impl Device {
 
     pub fn finish(&mut self, running: Running) -> Outcome {
         self.0.finish(running)
+    }
+
+    /// Whether an instruction makes the same accesses whatever its kernel finds in memory.
+    pub fn is_independent_of_memory(&self, kernel: &Kernel, pc: Offset) -> bool {
+        self.0.is_independent_of_memory(kernel, pc.0)
     }
 }
 

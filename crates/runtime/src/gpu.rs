@@ -155,6 +155,17 @@ impl Gpu {
         running.status.clone()
     }
 
+    /// Whether the instruction `offset` bytes into a kernel surely makes the same accesses whatever
+    /// the kernel finds in memory, its arguments aside.
+    pub fn is_independent_of_memory(&self, kernel: &Kernel, offset: i64) -> bool {
+        let pc = kernel.entry().wrapping_add_signed(offset);
+        kernel
+            .module
+            .0
+            .sites
+            .is_independent(kernel.descriptor(), pc, self.memory())
+    }
+
     /// Ends a launch, and explains what went wrong in it. A blocked launch has hung.
     pub fn finish(&mut self, running: Running) -> Outcome {
         let Running {

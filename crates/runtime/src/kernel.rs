@@ -55,6 +55,8 @@ pub(crate) struct Descriptor {
     lds_bytes: u32,
     private_bytes: u32,
     dynamic_stack: bool,
+    /// One bit for each value that a wave finds in its first scalar registers.
+    user_registers: u8,
 }
 
 impl Descriptor {
@@ -71,7 +73,16 @@ impl Descriptor {
             lds_bytes: sizes as u32,
             private_bytes: (sizes >> 32) as u32,
             dynamic_stack: properties & USES_DYNAMIC_STACK != 0,
+            user_registers: properties as u8,
         })
+    }
+
+    /// The scalar registers that start with pointers to the packet, the queue and the arguments.
+    pub fn launch_pointers(&self) -> std::ops::Range<u16> {
+        const SCRATCH_DESCRIPTOR: u8 = 1;
+        const POINTERS: u8 = 0b1110;
+        let first = 4 * u16::from(self.user_registers & SCRATCH_DESCRIPTOR);
+        first..first + 2 * (self.user_registers & POINTERS).count_ones() as u16
     }
 }
 

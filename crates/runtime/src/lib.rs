@@ -17,6 +17,7 @@
 //! ```
 
 mod addresses;
+mod dependence;
 mod error;
 mod explain;
 mod gpu;

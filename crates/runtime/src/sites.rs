@@ -1,13 +1,16 @@
 //! What stands at a code address: the instruction and its source line.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use wavetrap_codeobj::{CodeObject, Frame, SourceMap};
 use wavetrap_engine::AddressSpace;
 use wavetrap_finding::SourceLine;
-use wavetrap_isa::Target;
+use wavetrap_isa::{Instruction, Target};
+
+use crate::dependence::independent_accesses;
+use crate::kernel::Descriptor;
 
 /// Parts of the paths of headers that come with the compiler or with ROCm.
 const SYSTEM_FOLDERS: [&str; 8] = [
@@ -34,6 +37,8 @@ pub(crate) struct Sites {
 struct Cache {
     sites: HashMap<u64, Site>,
     lines: Option<SourceMap>,
+    /// By the address of a kernel's descriptor.
+    independent: HashMap<u64, BTreeSet<u64>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -55,12 +60,26 @@ impl Sites {
 
     pub fn at(&self, pc: u64, memory: &AddressSpace) -> Site {
         let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        let Cache { sites, lines } = &mut *cache;
+        let Cache { sites, lines, .. } = &mut *cache;
         let look_up = || Site {
-            instruction: instruction_at(self.target, pc, memory),
+            instruction: instruction_at(self.target, pc, memory)
+                .map(|found| found.display(self.target).to_string()),
             ..self.in_file(pc, lines).unwrap_or_default()
         };
         sites.entry(pc).or_insert_with(look_up).clone()
+    }
+
+    pub fn is_independent(&self, kernel: &Descriptor, pc: u64, memory: &AddressSpace) -> bool {
+        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        let decode = |pc| instruction_at(self.target, pc, memory);
+        let analyse = || {
+            independent_accesses(kernel.entry, kernel.launch_pointers(), decode).unwrap_or_default()
+        };
+        cache
+            .independent
+            .entry(kernel.address)
+            .or_insert_with(analyse)
+            .contains(&pc)
     }
 
     fn in_file(&self, pc: u64, lines: &mut Option<SourceMap>) -> Option<Site> {
@@ -100,11 +119,10 @@ fn users_line(frames: Vec<Frame>) -> Option<SourceLine> {
     })
 }
 
-fn instruction_at(target: Target, pc: u64, memory: &AddressSpace) -> Option<String> {
+fn instruction_at(target: Target, pc: u64, memory: &AddressSpace) -> Option<Instruction> {
     const LONGEST_BYTES: usize = 16;
     let mut bytes = [0; LONGEST_BYTES];
     let mut lengths = (4..=LONGEST_BYTES).rev().step_by(4);
     let length = lengths.find(|length| memory.read(pc, &mut bytes[..*length]).is_ok())?;
-    let instruction = wavetrap_isa::decode(target, &bytes[..length]).ok()?;
-    Some(instruction.display(target).to_string())
+    wavetrap_isa::decode(target, &bytes[..length]).ok()
 }

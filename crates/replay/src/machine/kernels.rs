@@ -82,6 +82,7 @@ impl Machine<'_, '_> {
             input.unknown = Some(Cause::AmbiguousKernel.at(job.call));
         }
         for violation in &outcome.violations {
+            let input = self.bearing_on(violation, dispatch, input);
             let hang = doubt_of_hang
                 .filter(|_| violation.kind == Kind::Hang)
                 .cloned();
@@ -112,6 +113,19 @@ impl Machine<'_, '_> {
             Identity::Certain => false,
             Identity::FirstFound => is_accused && self.library.is_repeated(&work.name, job.device),
             Identity::Ambiguous => true,
+        }
+    }
+
+    /// What of a launch's input a violation can rest on: nothing, if no loaded value leads to it.
+    fn bearing_on(&self, violation: &Violation, dispatch: &Dispatch, input: Taint) -> Taint {
+        let is_independent = |pc| self.device.is_independent_of_memory(&dispatch.kernel, pc);
+        let is_only_data = input
+            .unknown
+            .is_some_and(|origin| origin.doubt() == Doubt::UnknownMemory);
+        let is_access = violation.address.is_some() && violation.kind != Kind::Hang;
+        match is_only_data && is_access && violation.pc.is_some_and(is_independent) {
+            true => Taint::NONE,
+            false => input,
         }
     }
 

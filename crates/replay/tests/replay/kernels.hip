@@ -28,6 +28,17 @@ KERNEL times(int* values, long factor) { values[id()] *= factor; }
 
 KERNEL gather(int* out, const int* table, const int* ids) { out[id()] = table[ids[id()]]; }
 
+KERNEL keep_zeros(int* out, const int* values) {
+  if (values[id()] == 0) out[id()] = 1;
+}
+
+// Only the first lane replaces the index that it loaded.
+KERNEL pick(int* out, const int* ids) {
+  int index = ids[id()];
+  if (threadIdx.x == 0) asm volatile("v_mov_b32 %0, -1" : "+v"(index));
+  out[index] = 1;
+}
+
 KERNEL indirect(int** pointers, long value) { pointers[0][id()] = value; }
 
 KERNEL count_groups(int* out) {

@@ -35,6 +35,26 @@ fn a_fault_on_lost_data_is_a_lead_and_hides_no_overrun_elsewhere() {
 }
 
 #[test]
+fn an_overrun_is_certain_if_unknown_data_feeds_neither_its_address_nor_a_branch() {
+    let replay = |kernel, arguments: &[u64]| {
+        let mut r = lost_pointer();
+        r.malloc(B, 4);
+        r.malloc(C, 8);
+        (r.launch(kernel, 2, arguments), r.replay())
+    };
+    let (launch, report) = replay("gather", &[B, C, A]);
+    report.accuses(Kind::OutOfBounds, launch);
+    for (kernel, arguments) in [
+        ("gather", &[C, B + 4, A][..]),
+        ("keep_zeros", &[B, A]),
+        ("pick", &[B + 4, A]),
+    ] {
+        let (_, report) = replay(kernel, arguments);
+        report.only_suspects(Doubt::UnknownMemory, "hipMemcpy");
+    }
+}
+
+#[test]
 fn unknown_bytes_do_not_taint_their_neighbours() {
     let mut r = Recording::new();
     r.buffer(A, &[0_u64; 2]);
