@@ -136,15 +136,15 @@ impl Engine {
 
     /// Ends a dispatch, wherever it stands.
     pub fn finish(&self, execution: Execution) -> Report {
+        // A wait for a faulted group, or for one that there was no room for, is no finding.
+        let is_blocked = execution.status() == Some(Status::Blocked);
         let Execution {
-            queue,
             tally,
             hang,
             arguments,
             ..
         } = execution;
-        // Groups that wait for a faulted one are its consequence.
-        let mut violations = Vec::from_iter(hang.filter(|_| !queue.has_faulted()));
+        let mut violations = Vec::from_iter(hang.filter(|_| is_blocked));
         violations.extend(tally.log.violations(&arguments));
         let [read, written] = tally.log.spans();
         Report {
@@ -238,6 +238,7 @@ impl Execution {
         let status = match &self.tally.unsupported {
             Some(what) => Status::Unsupported(what.clone()),
             None if self.queue.is_done(&self.launch) => Status::Finished,
+            None if self.hang.is_some() && self.lacks_room() => Status::GaveUp,
             None if self.hang.is_some() => Status::Blocked,
             None if self.queue.is_past_limit() => Status::GaveUp,
             None => return None,
@@ -247,6 +248,11 @@ impl Execution {
         } else {
             status
         })
+    }
+
+    /// Whether a group that a GPU would have started, and that might end a wait, is left out.
+    fn lacks_room(&self) -> bool {
+        self.launch.is_cramped && self.queue.has_unstarted(&self.launch)
     }
 
     fn note_arguments(&mut self, memory: &AddressSpace) {

@@ -8,7 +8,7 @@ use crate::access::buffer::SCRATCH_DESCRIPTOR;
 use crate::access::scalar::origin;
 use crate::lower::Layout;
 use crate::program::{Mode, Position};
-use crate::wave::{LANES, Row, Scalars, State, TEMPORARY_ROWS, Wave, slot};
+use crate::wave::{LANES, Phase, Row, Scalars, State, TEMPORARY_ROWS, Wave, slot};
 use crate::{AddressSpace, Dispatch, Options, Refusal};
 
 const MOST_GROUP_ITEMS: u64 = 1024;
@@ -16,6 +16,9 @@ const MOST_PRIVATE_BYTES: u64 = 128 << 10;
 
 /// Four times what a 32-bit index can number. Even an empty kernel of this size runs for a minute.
 const MOST_ITEMS: u64 = 1 << 34;
+
+/// A group of one work-item takes as long as a full wave.
+const MOST_GROUPS: u64 = MOST_ITEMS / LANES as u64;
 
 /// A kernel with recursion or indirect calls cannot say how much stack it needs.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
@@ -115,8 +118,10 @@ pub(crate) struct Launch {
     pub allocated_lds_bytes: usize,
     pub private_bytes: u32,
     pub groups: u64,
-    /// How many work-groups the GPU can hold at once.
+    /// How many work-groups are held at once.
     pub residency: usize,
+    /// Whether the GPU could hold more, whose private memory the host cannot spare.
+    pub is_cramped: bool,
     /// How often a wave has arrived at the barrier of the whole grid.
     pub grid_arrivals: AtomicU64,
     groups_across: [u32; 3],
@@ -162,6 +167,7 @@ impl Launch {
             private_bytes: dispatch.private_bytes + dynamic_stack,
             groups: groups_across.into_iter().map(u64::from).product(),
             residency: 0,
+            is_cramped: false,
             grid_arrivals: AtomicU64::new(0),
             groups_across,
             rsrc2: descriptor.rsrc2,
@@ -176,17 +182,19 @@ impl Launch {
         launch.item_ids = (0..whole.waves())
             .map(|wave| launch.pack_item_ids(&whole, wave))
             .collect();
-        launch.residency = launch.residency_on(&gpu, whole.waves() as u64);
+        let waves = whole.waves() as u64;
+        let on_gpu = launch.residency_on(&gpu, waves);
+        let on_host =
+            SCRATCH_POOL_BYTES / (u64::from(launch.private_bytes.max(1)) * LANES as u64 * waves);
+        (launch.residency, launch.is_cramped) = (on_gpu.min(on_host) as usize, on_host < on_gpu);
         Ok(launch)
     }
 
-    fn residency_on(&self, gpu: &Gpu, waves: u64) -> usize {
+    fn residency_on(&self, gpu: &Gpu, waves: u64) -> u64 {
         let by_registers =
             (REGISTERS_PER_UNIT / u64::from(self.layout.registers)).min(WAVES_PER_UNIT) / waves;
         let by_lds = gpu.lds_bytes / self.allocated_lds_bytes.max(1) as u64;
-        let by_scratch =
-            SCRATCH_POOL_BYTES / (u64::from(self.private_bytes.max(1)) * LANES as u64 * waves);
-        (by_registers.min(by_lds).max(1) * gpu.compute_units).min(by_scratch) as usize
+        by_registers.min(by_lds).max(1) * gpu.compute_units
     }
 
     /// The group with a number, counting along x first.
@@ -203,7 +211,7 @@ impl Launch {
     pub fn start_wave(&self, wave: &mut Wave, group: &GroupPlace, index: usize) {
         (wave.position, wave.state, wave.index, wave.clock) =
             (self.entry, State::Ready, index as u32, 0);
-        wave.awaited_arrivals = None;
+        (wave.awaited_arrivals, wave.phase) = (None, Phase::Free);
         wave.scratch.reset(0, 0);
         // Registers are cleared so that a kernel that reads one too early does the same on any thread.
         let first = usize::from(TEMPORARY_ROWS);
@@ -251,6 +259,8 @@ impl Launch {
 fn check(dispatch: &Dispatch, gpu: &Gpu) -> Result<(), Refusal> {
     let group_items = dispatch.group.into_iter().map(u128::from).product();
     let items = dispatch.grid.into_iter().map(u128::from).product();
+    let along = |axis: usize| dispatch.grid[axis].div_ceil(dispatch.group[axis].max(1).into());
+    let groups = (0..3).map(along).map(u128::from).product();
     let limits = [
         (
             "the number of work-items in a group",
@@ -259,6 +269,7 @@ fn check(dispatch: &Dispatch, gpu: &Gpu) -> Result<(), Refusal> {
             MOST_GROUP_ITEMS,
         ),
         ("the number of work-items in the grid", items, 1, MOST_ITEMS),
+        ("the number of work-groups", groups, 1, MOST_GROUPS),
         (
             "the size of LDS",
             dispatch.lds_bytes.into(),

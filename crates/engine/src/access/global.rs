@@ -89,7 +89,7 @@ pub(super) fn access(
     let lowest = base.wrapping_add(offsets.lowest().into());
     let mut bytes = None;
     if let Some(pointer) = shared_pointer
-        && !matches!(op.transfer.action, Action::Atomic(_))
+        && !op.transfer.is_indivisible(mask)
     {
         bytes = cx
             .checker
@@ -155,7 +155,7 @@ fn access_lane(
         let new = cell_bytes(&mut cell, transfer);
         if !transfer.is_load() {
             match bytes {
-                Some(bytes) => bytes.write(new),
+                Some(bytes) => bytes.store(new),
                 None => memory.write_mapped(address, new),
             }
         }
@@ -171,7 +171,7 @@ fn access_lane(
 #[inline(always)]
 pub(super) fn read(memory: &AddressSpace, address: u64, bytes: Option<Bytes>, into: &mut [u8]) {
     match bytes {
-        Some(bytes) => bytes.read(into),
+        Some(bytes) => bytes.load(into),
         None => memory.read_mapped(address, into),
     }
 }

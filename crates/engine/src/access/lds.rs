@@ -6,7 +6,7 @@ use crate::Kind;
 use crate::memory::{Bytes, Offsets};
 use crate::program::{Context, Flow, Op};
 use crate::simd::{Handler, Vectors, handler};
-use crate::wave::{Row, Wave, active_lanes};
+use crate::wave::{Phase, Row, Wave, active_lanes};
 
 /// The address is the first source plus `imm[0]`, plus the bits `imm[1]` of a scalar.
 pub(crate) fn handler() -> Handler {
@@ -30,6 +30,15 @@ pub(super) fn access(
 ) -> Flow {
     if mask == 0 {
         return Flow::Next;
+    }
+    match (wave.phase, op.transfer.action) {
+        (Phase::Released, Action::Load | Action::LoadSigned) => wave.phase = Phase::HasRead,
+        // A wave can resume only at an instruction of which nothing has been done.
+        (Phase::HasRead, Action::Store) if op.issues != 0 && mask == wave.exec() => {
+            wave.phase = Phase::Free;
+            return Flow::GiveWay;
+        }
+        _ => {}
     }
     let offsets = Offsets::new(vectors, *offsets, mask);
     let requested = &mut cx.lds[..cx.checker.launch.lds_bytes];

@@ -104,13 +104,15 @@ fn access(wave: &mut Wave, op: &Op, cx: &mut Context, address: u64, size: usize)
 }
 
 /// Compilers widen a scalar load past the end of its buffer where that cannot fault: in the
-/// arguments, and within an aligned block of the load's own width. The extra bytes are not used.
+/// arguments, within an aligned block of the load's own width, and from three dwords to four within
+/// an aligned quadword. The extra bytes are not used.
 #[cold]
 fn used_bytes(op: &Op, cx: &Context, address: u64, size: u64) -> u64 {
     let Some(buffer) = cx.checker.memory.live(address) else {
         return size;
     };
     let may_widen = address.is_multiple_of(size)
+        || size == 16 && address.is_multiple_of(8) && buffer.end() - address >= 12
         || buffer.range().contains(&cx.checker.launch.dispatch.kernarg);
     match op.transfer.is_load() && may_widen {
         true => size.min(buffer.end() - address),

@@ -19,8 +19,8 @@ use crate::{Access, AccessKind};
 pub(crate) struct Transfer {
     pub action: Action,
     pub size: u8,
-    /// It bypasses caches, as a read must that waits for another work-group.
-    pub may_poll: bool,
+    /// It bypasses caches, as an access must by which work-groups talk to each other.
+    pub is_coherent: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,6 +41,18 @@ impl Transfer {
 
     pub fn is_load(self) -> bool {
         matches!(self.action, Action::Load | Action::LoadSigned)
+    }
+
+    /// Whether other threads must see all of a lane's bytes at once, which moving a whole wave does
+    /// not promise. A look-back scan publishes a flag and a value in one store, from one lane; gfx90a
+    /// does not mark that store.
+    #[inline(always)]
+    pub fn is_indivisible(self, mask: u64) -> bool {
+        match self.action {
+            Action::Atomic(_) => true,
+            Action::Store => self.size >= 8 && (self.is_coherent || mask.is_power_of_two()),
+            Action::Load | Action::LoadSigned => self.size >= 8 && self.is_coherent,
+        }
     }
 
     pub fn kind(self) -> AccessKind {

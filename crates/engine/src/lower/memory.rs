@@ -281,7 +281,7 @@ impl Builder<'_> {
                 let store = Transfer {
                     action: Action::Store,
                     size,
-                    may_poll: false,
+                    is_coherent: false,
                 };
                 self.memory_step(store, address, 0, [loaded, 0]);
             }
@@ -350,7 +350,7 @@ impl Builder<'_> {
 
 impl Named {
     fn with_cache(mut self, cache: CachePolicy) -> Self {
-        self.transfer.may_poll = self.transfer.action != Action::Store && (cache.sc0 || cache.sc1);
+        self.transfer.is_coherent = cache.sc0 || cache.sc1;
         self
     }
 

@@ -95,7 +95,7 @@ fn named(action: Action, size: u8, half: Option<u8>) -> Named {
     let transfer = Transfer {
         action,
         size,
-        may_poll: false,
+        is_coherent: false,
     };
     Named { transfer, half }
 }

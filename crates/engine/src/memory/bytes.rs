@@ -8,10 +8,16 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use bytemuck::Pod;
+use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 
 use crate::simd::Vectors;
 use crate::wave::{ALL_LANES, CHUNK_LANES, CHUNKS, LANES, Row, active_lanes};
+
+/// Sixteen bytes that the host moves with one instruction.
+#[cfg(target_arch = "x86_64")]
+type Octaword = std::arch::x86_64::__m128i;
+#[cfg(not(target_arch = "x86_64"))]
+type Octaword = u128;
 
 /// A range of host memory that other threads may be writing.
 #[derive(Clone, Copy)]
@@ -67,6 +73,51 @@ impl<'a> Bytes<'a> {
         unsafe { ptr::copy_nonoverlapping(from.as_ptr(), self.start, self.len) }
     }
 
+    /// Like [`Self::read`], but an aligned word is read in one piece, as a kernel's atomic load is.
+    #[inline(always)]
+    pub fn load(self, into: &mut [u8]) {
+        match self.len {
+            4 => self.load_word::<u32>(into),
+            8 => self.load_word::<u64>(into),
+            16 => self.load_word::<Octaword>(into),
+            _ => self.read(into),
+        }
+    }
+
+    /// Like [`Self::write`], but an aligned word is written in one piece, and only once.
+    pub fn store(self, from: &[u8]) {
+        match self.len {
+            2 => self.store_word::<u16>(from),
+            4 => self.store_word::<u32>(from),
+            8 => self.store_word::<u64>(from),
+            16 => self.store_word::<Octaword>(from),
+            _ => self.write(from),
+        }
+    }
+
+    #[inline(always)]
+    fn load_word<T: Pod>(self, into: &mut [u8]) {
+        match self.word::<T>() {
+            // SAFETY: the word is aligned and in range.
+            Some(word) => into.copy_from_slice(bytes_of(&unsafe { word.read_volatile() })),
+            None => self.read(into),
+        }
+    }
+
+    fn store_word<T: Pod>(self, from: &[u8]) {
+        match self.word::<T>() {
+            // SAFETY: the word is aligned and in range.
+            Some(word) => unsafe { word.write_volatile(pod_read_unaligned(from)) },
+            None => self.write(from),
+        }
+    }
+
+    /// These bytes as a `T`, if they have its size and alignment.
+    #[inline(always)]
+    fn word<T>(self) -> Option<*mut T> {
+        Some(self.start.cast::<T>()).filter(|word| self.len == size_of::<T>() && word.is_aligned())
+    }
+
     pub fn zero(self) {
         // SAFETY: the range is writable.
         unsafe { self.start.write_bytes(0, self.len) }
@@ -74,16 +125,14 @@ impl<'a> Bytes<'a> {
 
     /// These bytes as an atomic, if they have its size and alignment.
     pub fn atomic_u32(self) -> Option<&'a AtomicU32> {
-        let word = self.start.cast::<u32>();
         // SAFETY: the word is aligned, in range and lives for `'a`.
-        (self.len == 4 && word.is_aligned()).then(|| unsafe { AtomicU32::from_ptr(word) })
+        self.word().map(|word| unsafe { AtomicU32::from_ptr(word) })
     }
 
     /// These bytes as an atomic, if they have its size and alignment.
     pub fn atomic_u64(self) -> Option<&'a AtomicU64> {
-        let word = self.start.cast::<u64>();
         // SAFETY: as in `atomic_u32`.
-        (self.len == 8 && word.is_aligned()).then(|| unsafe { AtomicU64::from_ptr(word) })
+        self.word().map(|word| unsafe { AtomicU64::from_ptr(word) })
     }
 
     /// Reads a `T` for every lane, and hands them over a chunk at a time. These bytes start at the

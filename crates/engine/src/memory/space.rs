@@ -75,8 +75,8 @@ impl AddressSpace {
         while let Some(old) = self.buffers.last_overlapping(&range) {
             self.free(old.base, created);
         }
-        // Addresses below 4 GiB look like small integers, and ROCm hands out none.
-        let high = ((base >> 32) as u32).max(1)..=(range.end >> 32) as u32;
+        // The lowest and highest 4 GiB look like small integers, and ROCm hands out neither.
+        let high = ((base >> 32) as u32).max(1)..=((range.end >> 32) as u32).min(u32::MAX - 1);
         if !high.is_empty() {
             self.high_dwords.insert(high);
         }

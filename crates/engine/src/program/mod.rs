@@ -13,7 +13,7 @@ pub(crate) use op::{Context, Flow, Gap, Op, UNLINKED};
 
 use crate::access::Checker;
 use crate::lower::{Builder, Effects, Layout, inspect};
-use crate::wave::{State, Wave};
+use crate::wave::{Phase, State, Wave};
 use crate::{AddressSpace, Host, Inexact, Protection, Unsupported};
 
 /// Lowering stops after this many instructions, so that little is wasted on what is never reached.
@@ -21,6 +21,9 @@ const LOWER_AHEAD: usize = 256;
 
 /// More steps than any real kernel has: its code would be over 10 MiB.
 const MOST_STEPS: usize = 1 << 22;
+
+/// A loop burns more fuel the longer it is, so that no turn can outlast the step limit by much.
+const STEPS_PER_FUEL: usize = 1 << 10;
 
 /// The steps of one kernel and of what it calls. Each thread has its own, so none needs a lock.
 pub(crate) struct Program {
@@ -85,15 +88,19 @@ impl Program {
                     continue;
                 }
                 Flow::Jump => {
-                    wave.fuel = wave.fuel.saturating_sub(1);
-                    if wave.fuel > 0 {
-                        index = self.enter(wave.position, memory)?;
+                    let from = index;
+                    index = self.enter(wave.position, memory)?;
+                    if burn_fuel(wave, from.saturating_sub(index)) {
                         continue;
                     }
                 }
+                Flow::GiveWay => {
+                    *around.issued -= u64::from(self.ops[index].issues);
+                    (wave.position, wave.state) = (here, State::GivingWay);
+                }
                 Flow::Barrier => {
                     wave.position = self.positions[index + 1];
-                    wave.state = State::AtBarrier;
+                    (wave.state, wave.phase) = (State::AtBarrier, Phase::Released);
                 }
                 Flow::End => wave.state = State::Ended,
                 Flow::Fault => wave.state = State::Faulted,
@@ -129,10 +136,8 @@ impl Program {
                 Flow::Next => at += 1,
                 Flow::Branch if op.target != UNLINKED => {
                     // Every loop has an edge that does not go forward.
-                    let goes_back = op.target as usize <= at;
-                    at = op.target as usize;
-                    wave.fuel = wave.fuel.saturating_sub(goes_back.into());
-                    if goes_back && wave.fuel == 0 {
+                    let from = std::mem::replace(&mut at, op.target as usize);
+                    if at <= from && !burn_fuel(wave, from - at) {
                         break Flow::Next;
                     }
                 }
@@ -215,6 +220,14 @@ impl Program {
         };
         Unsupported { pc: at.pc, what }
     }
+}
+
+/// Pays for going back by some steps, and returns whether the wave may go on.
+#[inline(always)]
+fn burn_fuel(wave: &mut Wave, steps: usize) -> bool {
+    let cost = 1 + (steps / STEPS_PER_FUEL) as u32;
+    wave.fuel = wave.fuel.saturating_sub(cost);
+    wave.fuel > 0
 }
 
 fn fetch(target: Target, pc: u64, memory: &AddressSpace) -> Result<Instruction, DecodeError> {

@@ -42,6 +42,8 @@ pub(crate) enum Flow {
     Branch,
     /// Go to the wave's position.
     Jump,
+    /// Let the group's other waves run, then do this step again.
+    GiveWay,
     Barrier,
     End,
     /// Stop as hardware would. The violation has been logged.

@@ -18,7 +18,7 @@ pub(super) enum Turn {
     Released,
     OutOfFuel,
     Ended,
-    /// A wave faulted, and the others have ended or wait for it at a barrier.
+    /// A wave faulted. The others are dropped, as they may be waiting for it.
     Faulted,
 }
 
@@ -44,18 +44,17 @@ impl Group {
         &mut self,
         mut run: impl FnMut(&mut Wave, &mut [u8]) -> Result<(), Unsupported>,
     ) -> Result<Turn, Unsupported> {
-        for wave in self
-            .waves
-            .iter_mut()
-            .filter(|wave| wave.state == State::Ready)
-        {
-            run(wave, &mut self.lds)?;
+        for state in [State::Ready, State::GivingWay] {
+            for wave in self.waves.iter_mut().filter(|wave| wave.state == state) {
+                wave.state = State::Ready;
+                run(wave, &mut self.lds)?;
+            }
         }
         let any = |state| self.waves.iter().any(|wave| wave.state == state);
-        Ok(if any(State::Ready) {
-            Turn::OutOfFuel
-        } else if any(State::Faulted) {
+        Ok(if any(State::Faulted) {
             Turn::Faulted
+        } else if any(State::Ready) {
+            Turn::OutOfFuel
         } else if any(State::AtBarrier) {
             let waiting = self
                 .waves

@@ -56,8 +56,12 @@ impl Queue {
 
     pub fn can_admit(&self, launch: &Launch) -> bool {
         self.parked_count.load(Relaxed) < launch.residency
-            && self.next.load(Relaxed) < launch.groups
+            && self.has_unstarted(launch)
             && !self.has_seen_enough()
+    }
+
+    pub fn has_unstarted(&self, launch: &Launch) -> bool {
+        self.next.load(Relaxed) < launch.groups
     }
 
     /// The group that has been parked longest.

@@ -8,7 +8,7 @@ use std::cell::Cell;
 pub(crate) use origins::{Follow, Origins};
 pub(crate) use row::{ALL_LANES, CHUNK_LANES, CHUNKS, Chunk, LANES, Row, active_lanes, spread};
 
-use crate::access::Transfer;
+use crate::access::{Action, Transfer};
 use crate::program::Position;
 use crate::simd::Vectors;
 
@@ -182,10 +182,26 @@ fn pick<'a, T>(own: &'a [T], constants: &'a [T], id: RowId) -> &'a T {
 pub(crate) enum State {
     #[default]
     Ready,
+    /// It goes on later in the same turn, after the other waves.
+    GivingWay,
     AtBarrier,
     Ended,
     /// Stopped for good, by a violation that hardware would have stopped at.
     Faulted,
+}
+
+/// What a wave has done with LDS since a barrier.
+///
+/// Waves leave a barrier together on a GPU, so all have read the last result before one writes the
+/// next over it, and shipped kernels lack the second barrier that would ensure it. Here waves run one
+/// after another, so a wave that has read gives way once before it writes.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Released,
+    HasRead,
+    /// It has given way, or has met no barrier yet.
+    #[default]
+    Free,
 }
 
 /// One wave: 64 work-items in lockstep.
@@ -198,6 +214,7 @@ pub(crate) struct Wave {
     /// Where it goes on, when it is parked or jumps to a computed address.
     pub position: Position,
     pub state: State,
+    pub phase: Phase,
     /// Backward branches left before it must let other waves run.
     pub fuel: u32,
     /// Its place in the work-group.
@@ -221,7 +238,7 @@ impl Wave {
     /// A wave that may be waiting for another group gives up its turn early.
     #[inline(always)]
     pub fn spend_on(&mut self, transfer: Transfer) {
-        if transfer.may_poll {
+        if transfer.is_coherent && transfer.action != Action::Store {
             self.fuel = self.fuel.saturating_sub(POLL_FUEL);
         }
     }

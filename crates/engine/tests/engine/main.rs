@@ -1,0 +1,7 @@
+//! The engine with no runtime: bare code, a descriptor and buffers.
+
+mod accesses;
+mod garbage;
+mod memory;
+mod schedule;
+mod support;
