@@ -3,6 +3,7 @@
 mod corpus;
 mod engine;
 mod info;
+mod libraries;
 
 use clap::Parser;
 
@@ -15,6 +16,8 @@ enum Command {
     Info(info::Arguments),
     /// Third-party kernels: `disasm` beside llvm-objdump, and what the engine cannot execute
     Corpus(corpus::Arguments),
+    /// Kernels of llama.cpp, rocPRIM and aiter on the engine, beside the host's answers
+    Libraries,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -22,5 +25,6 @@ fn main() -> anyhow::Result<()> {
         Command::Engine(arguments) => engine::run(&arguments),
         Command::Info(arguments) => info::run(arguments),
         Command::Corpus(arguments) => corpus::run(&arguments),
+        Command::Libraries => libraries::run(),
     }
 }
