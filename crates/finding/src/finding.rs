@@ -1,9 +1,14 @@
 //! The verdict and all that goes with it.
 
+use std::collections::BTreeMap;
+
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use crate::{Access, Address, Dimensions, FaultClass, Violation, kernel};
+use crate::{
+    Access, Address, Agreement, Consequence, Dimensions, FaultClass, Group, LoggedPage, Owner,
+    Sweep, Violation, kernel,
+};
 
 /// Raised only if a key changes its meaning. Adding a key does not.
 const SCHEMA_VERSION: u32 = 1;
@@ -108,6 +113,28 @@ pub struct Finding {
     pub failing_launch: Option<u64>,
     /// What the replayed kernels printed.
     pub device_output: Option<String>,
+    /// What the class or the message does and does not mean.
+    pub meaning: Option<String>,
+    /// Who can probably fix it.
+    pub owner: Option<Owner>,
+    /// Whether `kernel_name` was reached by elimination, and no evidence ties it to the fault.
+    pub kernel_inferred: bool,
+    /// The machine that failed.
+    pub host: Option<String>,
+    /// The GPU's model or architecture.
+    pub gpu: Option<String>,
+    /// The versions that the inputs show, by component.
+    pub versions: BTreeMap<String, String>,
+    /// The other failures in the logs.
+    pub consequences: Vec<Consequence>,
+    /// Several logs or ranks by how they failed, the cause's group first.
+    pub groups: Vec<Group>,
+    /// Whether the replay meets the fault that a log shows.
+    pub replay_agreement: Option<Agreement>,
+    /// Where the logged page lies among the recorded buffers.
+    pub logged_page: Option<LoggedPage>,
+    /// The runs of a sweep.
+    pub sweep: Option<Sweep>,
 }
 
 impl Finding {
@@ -141,7 +168,7 @@ pub enum Completeness {
 }
 
 /// A place in an input, and what it shows.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Evidence {
     /// The input.
     pub source: String,
@@ -150,6 +177,12 @@ pub struct Evidence {
     pub position: Option<Position>,
     /// The line itself, or what the event did.
     pub text: String,
+    /// The lines of the log just before it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<String>,
+    /// And just after it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
 }
 
 /// A place in an input.

@@ -7,6 +7,7 @@
 mod class;
 mod describe;
 mod finding;
+mod job;
 mod kernel;
 mod number;
 mod text;
@@ -15,6 +16,7 @@ mod words;
 
 pub use class::{FaultClass, Outcome};
 pub use finding::{Completeness, Evidence, Finding, Lead, Position};
+pub use job::{Agreement, Consequence, Group, LoggedPage, Owner, Relation, Sweep, SweepRun};
 pub use kernel::readable_name;
 pub use number::{Address, Dimensions, Offset};
 pub use text::Text;

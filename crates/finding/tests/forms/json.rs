@@ -45,6 +45,7 @@ fn leads_take_the_form_of_violations_and_evidence_names_its_place() {
         source: "a".into(),
         position: Some(Position::Seq(3)),
         text: "b".into(),
+        ..Evidence::default()
     };
     assert_eq!(
         to_value(evidence).unwrap(),

@@ -197,6 +197,7 @@ fn evidence(replayed: &Replayed, verdict: Verdict) -> Vec<Evidence> {
         source: replayed.source(),
         position: seq.map(Position::Seq),
         text,
+        ..Evidence::default()
     };
     facts.into_iter().map(cite).collect()
 }
