@@ -49,6 +49,9 @@ pub struct Replaying {
     /// Give up on a launch after N instructions in which no work-group ends
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     step_limit: Option<u64>,
+    /// Look under DIR for the faulting kernel's source [default: only beside the archive]
+    #[arg(long, value_name = "DIR", value_parser = folder)]
+    source_dir: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -107,6 +110,7 @@ impl Replaying {
                 .tolerance
                 .map_or(Some(Tolerance::default()), |slack| slack.0),
             step_limit: self.step_limit,
+            source_dir: self.source_dir.clone(),
         };
         Options {
             replay,
@@ -145,6 +149,10 @@ fn device(name: &str) -> Result<Device, &'static str> {
         Some("gpu") => Err("wavetrap cannot replay on a GPU yet; use cpu"),
         _ => Err("expected cpu"),
     }
+}
+
+fn folder(path: &str) -> std::io::Result<PathBuf> {
+    std::fs::read_dir(path).map(|_| path.into())
 }
 
 fn checks(list: &str) -> Result<Checks, String> {

@@ -1,8 +1,9 @@
 //! Source lines, from DWARF.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use gimli::{EndianArcSlice, LittleEndian};
+use gimli::{EndianArcSlice, LittleEndian, Reader as _};
 
 use crate::code_object::CodeObject;
 
@@ -55,5 +56,26 @@ impl SourceMap {
                 })
             })
             .collect()
+    }
+
+    /// The text of a [`Frame::file`] of the code at `address`, if the compiler embedded it.
+    pub fn embedded_source(&self, address: u64, file: &str) -> Option<String> {
+        let lookup = (address < u64::MAX).then(|| self.0.find_dwarf_and_unit(address));
+        let unit = lookup?.skip_all_loads()?;
+        let header = unit.line_program.as_ref()?.header();
+        let text = |string: Reader| Some(string.to_string_lossy().ok()?.into_owned());
+        let attribute = |value| text(unit.attr_string(value).ok()?);
+        let entry = header.file_names().iter().find(|entry| {
+            let directory = entry
+                .directory(header)
+                .filter(|_| entry.directory_index() != 0);
+            let parts = [
+                unit.comp_dir.clone().and_then(text),
+                directory.and_then(attribute),
+                attribute(entry.path_name()),
+            ];
+            PathBuf::from_iter(parts.into_iter().flatten()) == *file
+        })?;
+        attribute(entry.source()?)
     }
 }

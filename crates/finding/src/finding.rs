@@ -113,6 +113,8 @@ pub struct Finding {
     pub failing_launch: Option<u64>,
     /// What the replayed kernels printed.
     pub device_output: Option<String>,
+    /// What surrounds the fault.
+    pub scene: crate::Scene,
     /// What the class or the message does and does not mean.
     pub meaning: Option<String>,
     /// Who can probably fix it.

@@ -10,6 +10,7 @@ mod finding;
 mod job;
 mod kernel;
 mod number;
+mod scene;
 mod text;
 mod violation;
 mod words;
@@ -19,6 +20,7 @@ pub use finding::{Completeness, Evidence, Finding, Lead, Position};
 pub use job::{Agreement, Consequence, Group, LoggedPage, Owner, Relation, Sweep, SweepRun};
 pub use kernel::readable_name;
 pub use number::{Address, Dimensions, Offset};
+pub use scene::{Excerpt, ListedInstruction, PastLaunch, Scene};
 pub use text::Text;
 pub use violation::{
     Access, Allocation, Attribution, HostStacks, Kind, OtherAccess, SourceLine, Violation,

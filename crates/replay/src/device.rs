@@ -9,6 +9,7 @@ use wavetrap_runtime::{Gpu, Launch, RESERVED};
 pub(crate) use wavetrap_runtime::{Kernel, Module, Outcome, Running, Status, Variable};
 
 use crate::journal::Problem;
+use crate::ledger::Ledger;
 use crate::work::Dispatch;
 use crate::{GapKind, Options};
 
@@ -16,33 +17,58 @@ use crate::{GapKind, Options};
 pub(crate) const PROGRAM_ADDRESSES: Range<u64> = 1..RESERVED.start;
 
 /// The memory of all recorded devices, which HIP keeps in one address space, and the CPU engine.
-pub(crate) struct Device(Gpu);
+pub(crate) struct Device {
+    gpu: Gpu,
+    ledger: Ledger,
+}
 
 impl Device {
     pub fn new(options: &Options) -> Self {
         let defaults = wavetrap_runtime::Options::default();
-        Self(Gpu::new(wavetrap_runtime::Options {
+        let gpu = Gpu::new(wavetrap_runtime::Options {
             threads: options.threads,
             check_memory: options.checks.memory,
             step_limit: options.step_limit.unwrap_or(defaults.step_limit),
             ..defaults
-        }))
+        });
+        let ledger = Ledger::default();
+        Self { gpu, ledger }
     }
 
     /// Makes zeroed memory in place of whatever it overlaps. `seq` is what violations will cite.
     pub fn allocate(&mut self, range: &Range<u64>, seq: u64) -> Result<(), Problem> {
         let (base, size) = placed(range)?;
-        Ok(self.0.memory_mut().allocate(base, size, seq)?)
+        self.gpu.memory_mut().allocate(base, size, seq)?;
+        self.ledger.add(range, seq);
+        Ok(())
     }
 
     /// Makes a buffer that has no memory until some is mapped.
     pub fn reserve(&mut self, range: &Range<u64>, seq: u64) -> Result<(), Problem> {
         let (base, size) = placed(range)?;
-        Ok(self.0.memory_mut().declare(base, size, seq)?)
+        self.gpu.memory_mut().declare(base, size, seq)?;
+        self.ledger.add(range, seq);
+        Ok(())
     }
 
     pub fn free(&mut self, base: u64, seq: u64) {
-        self.0.memory_mut().free(base, seq);
+        if let Some(buffer) = self.gpu.memory_mut().free(base, seq) {
+            self.ledger.free(base..buffer.end(), seq);
+        }
+    }
+
+    pub fn add_block(&mut self, range: &Range<u64>, seq: u64) {
+        self.blocks().add(range.start, range.end - range.start, seq);
+        self.ledger.add(range, seq);
+    }
+
+    pub fn free_block(&mut self, base: u64, seq: u64) {
+        self.blocks().remove(base, seq);
+        self.ledger.free(base..base.saturating_add(1), seq);
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
     }
 
     /// Makes memory that has no address yet.
@@ -52,24 +78,24 @@ impl Device {
 
     pub fn map(&mut self, range: &Range<u64>, from: &Backing, offset: u64) -> Result<(), Problem> {
         let (base, size) = placed(range)?;
-        Ok(self.0.memory_mut().map(base, size, from, offset)?)
+        Ok(self.gpu.memory_mut().map(base, size, from, offset)?)
     }
 
     pub fn unmap(&mut self, range: &Range<u64>, seq: u64) -> Result<(), Problem> {
         let (base, size) = placed(range)?;
-        self.0.memory_mut().unmap(base, size, seq);
+        self.gpu.memory_mut().unmap(base, size, seq);
         Ok(())
     }
 
     pub fn protect(&mut self, range: &Range<u64>, protection: Protection) -> Result<(), Problem> {
         let (base, size) = placed(range)?;
-        self.0.memory_mut().protect(base, size, protection);
+        self.gpu.memory_mut().protect(base, size, protection);
         Ok(())
     }
 
     /// The memory behind an address, and the offset in it.
     pub fn backing_at(&self, address: u64) -> Option<(Backing, u64)> {
-        self.0.memory().backing_at(address)
+        self.gpu.memory().backing_at(address)
     }
 
     pub fn is_mapped(&self, address: u64) -> bool {
@@ -77,34 +103,34 @@ impl Device {
     }
 
     pub fn read(&self, address: u64, into: &mut [u8]) -> Result<(), Problem> {
-        Ok(self.0.memory().read(address, into)?)
+        Ok(self.gpu.memory().read(address, into)?)
     }
 
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Problem> {
-        Ok(self.0.memory().write(address, bytes)?)
+        Ok(self.gpu.memory().write(address, bytes)?)
     }
 
     pub fn fill(&mut self, range: &Range<u64>, pattern: &[u8]) -> Result<(), Problem> {
         let size = range.end - range.start;
-        Ok(self.0.memory().fill(range.start, size, pattern)?)
+        Ok(self.gpu.memory().fill(range.start, size, pattern)?)
     }
 
     pub fn copy(&mut self, to: u64, from: &Range<u64>) -> Result<(), Problem> {
         let size = from.end - from.start;
-        Ok(self.0.memory().copy(to, from.start, size)?)
+        Ok(self.gpu.memory().copy(to, from.start, size)?)
     }
 
     /// The allocator's blocks as they are now.
     pub fn blocks(&mut self) -> &mut Blocks {
-        self.0.memory_mut().blocks_mut()
+        self.gpu.memory_mut().blocks_mut()
     }
 
     pub fn load(&mut self, code_object: &[u8]) -> Result<Module, Problem> {
-        Ok(self.0.load(code_object)?)
+        Ok(self.gpu.load(code_object)?)
     }
 
     pub fn unload(&mut self, module: &Module, seq: u64) {
-        self.0.unload(module, seq);
+        self.gpu.unload(module, seq);
     }
 
     pub fn start(&mut self, dispatch: &Dispatch) -> Result<Running, Problem> {
@@ -114,24 +140,24 @@ impl Device {
             stack_bytes: dispatch.stack_bytes,
             ..Launch::new(dispatch.grid, dispatch.block, &dispatch.arguments)
         };
-        Ok(self.0.start(&dispatch.kernel, &launch)?)
+        Ok(self.gpu.start(&dispatch.kernel, &launch)?)
     }
 
     /// Runs a launch as far as it goes, holding it to the blocks that it was recorded with.
     pub fn run(&mut self, running: &mut Running, dispatch: &Dispatch) -> Status {
         let current = std::mem::replace(self.blocks(), dispatch.blocks.clone());
-        let status = self.0.run(running);
+        let status = self.gpu.run(running);
         *self.blocks() = current;
         status
     }
 
     pub fn finish(&mut self, running: Running) -> Outcome {
-        self.0.finish(running)
+        self.gpu.finish(running)
     }
 
     /// Whether an instruction makes the same accesses whatever its kernel finds in memory.
     pub fn is_independent_of_memory(&self, kernel: &Kernel, pc: Offset) -> bool {
-        self.0.is_independent_of_memory(kernel, pc.0)
+        self.gpu.is_independent_of_memory(kernel, pc.0)
     }
 }
 

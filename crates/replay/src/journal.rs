@@ -103,20 +103,26 @@ impl Journal {
         }
     }
 
+    /// Whether a certain violation would be kept, rather than only counted.
+    pub fn would_keep(&self, sighting: &Sighting) -> bool {
+        let is_fatal = sighting.violation.is_fatal();
+        match self.violations.get(&site_of(sighting)) {
+            Some(first) => is_fatal != first.sighting.violation.is_fatal(),
+            None => is_fatal || self.violations.len() < LIST_LIMIT,
+        }
+    }
+
     pub fn violation(&mut self, certain: Certain) {
         let site = site_of(&certain.sighting);
-        let is_fatal = certain.sighting.violation.is_fatal();
-        let has_room = self.violations.len() < LIST_LIMIT;
+        let is_kept = self.would_keep(&certain.sighting);
         match self.violations.get_mut(&site) {
-            Some(first) if is_fatal == first.sighting.violation.is_fatal() => {
-                add_count(&mut first.sighting, &certain.sighting);
-            }
+            Some(first) if !is_kept => add_count(&mut first.sighting, &certain.sighting),
             // An earlier launch that hardware survived is not what stopped the GPU.
             Some(first) => {
                 let earlier = std::mem::replace(first, certain);
                 add_count(&mut first.sighting, &earlier.sighting);
             }
-            None if has_room || is_fatal => _ = self.violations.insert(site, certain),
+            None if is_kept => _ = self.violations.insert(site, certain),
             None => {}
         }
     }

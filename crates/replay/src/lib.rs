@@ -6,7 +6,7 @@
 //! | Host | `session`, `calls`, `streams`, `graph`, `code` | Turn each call into `work`, in HIP's order |
 //! | Order | `queue` | Run work when what it waits for is done; park what is blocked |
 //! | Device | `machine`, `device` | Do the work, and judge what comes of it |
-//! | Evidence | `knowledge`, `tolerance`, `journal` | Which bytes can be trusted, and what was found |
+//! | Evidence | `knowledge`, `tolerance`, `journal`, `ledger`, `source` | Which bytes can be trusted, what was found, and what surrounds it |
 //!
 //! ```
 //! use wavetrap_replay::{Options, replay};
@@ -23,6 +23,7 @@ mod device;
 mod graph;
 mod journal;
 mod knowledge;
+mod ledger;
 mod machine;
 mod options;
 mod queue;
@@ -30,6 +31,7 @@ mod readings;
 mod regions;
 mod report;
 mod session;
+mod source;
 mod streams;
 mod survey;
 mod tolerance;
@@ -37,6 +39,7 @@ mod work;
 
 use std::path::PathBuf;
 
+use wavetrap_finding::Scene;
 use wavetrap_hrr::Process;
 
 pub use options::{Checks, Options, Progress, Replacement, Tolerance};
@@ -88,4 +91,16 @@ pub fn replay(
     report.totals = survey.totals;
     report.error_traces = survey.error_traces;
     Ok(report)
+}
+
+impl Sighting {
+    /// What surrounded the violation. Source that the code object does not hold is looked for under
+    /// [`Options::source_dir`] and beside the archive.
+    pub fn scene(&self, process: &Process, options: &Options) -> Scene {
+        let mut scene = self.scene.clone();
+        if let (None, Some(line)) = (&scene.source, &self.violation.source) {
+            scene.source = source::excerpt(line, process.path(), options.source_dir.as_deref());
+        }
+        scene
+    }
 }

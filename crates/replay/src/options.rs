@@ -20,6 +20,8 @@ pub struct Options {
     /// Instructions that may issue with no work-group ending before a launch is given up.
     /// `None` is the engine's default.
     pub step_limit: Option<u64>,
+    /// A folder under which to look for the source of a faulting kernel.
+    pub source_dir: Option<PathBuf>,
 }
 
 impl Default for Options {
@@ -32,6 +34,7 @@ impl Default for Options {
             architecture: None,
             tolerance: Some(Tolerance::default()),
             step_limit: None,
+            source_dir: None,
         }
     }
 }

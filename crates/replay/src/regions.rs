@@ -43,11 +43,12 @@ impl<'a> Allocator<'a> {
             match change {
                 (RegionOp::Add, RegionKind::Block) => {
                     self.blocks.insert(base, size);
-                    machine.add_block(span(base, size), call);
+                    machine.device.add_block(&span(base, size), call.seq);
                 }
                 (RegionOp::Delete, RegionKind::Block) => {
-                    self.blocks.remove(&base);
-                    machine.device.blocks().remove(base, call.seq);
+                    if self.blocks.remove(&base).is_some() {
+                        machine.device.free_block(base, call.seq);
+                    }
                 }
                 (RegionOp::Add, RegionKind::Segment) => machine.add_segment(span(base, size)),
                 (RegionOp::Delete, RegionKind::Segment) => machine.remove_segment(base, call),

@@ -12,7 +12,7 @@
 
 use std::fmt;
 
-use wavetrap_finding::Violation;
+use wavetrap_finding::{Allocation, PastLaunch, Scene, Violation};
 
 /// All that a replay found. Lists are bounded: repeats are counted, not kept.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +40,11 @@ pub struct Report {
     pub launches_filtered: u64,
     /// The last kernel that was started.
     pub last_kernel: Option<String>,
+    /// The last kernels that were started, oldest first.
+    pub last_launches: Vec<PastLaunch>,
+    /// The buffers where the replay ended, by address: the live ones, and the freed ones whose
+    /// addresses were not used again. None overlap: blocks stand for the allocation they are part of.
+    pub buffers: Vec<Allocation>,
     /// The processor replayed for. Absent when nothing says and no kernel was looked up.
     pub architecture: Option<Architecture>,
     /// Why the replay ended before the recording did.
@@ -83,6 +88,7 @@ pub struct Sighting {
     pub call: Call,
     /// The kernel and its shape.
     pub launch: Launch,
+    pub(crate) scene: Scene,
 }
 
 /// Something that would be a finding if the recording showed more.

@@ -108,7 +108,7 @@ impl<'s, 'a> Session<'s, 'a> {
             self.step(&event, index, next_seq);
             next_seq = event.seq.saturating_add(1).max(next_seq);
             if self.machine.journal.has_stopped() {
-                return Ok(self.machine.journal);
+                return Ok(self.machine.into_journal());
             }
         }
         self.drain(None);
@@ -117,7 +117,7 @@ impl<'s, 'a> Session<'s, 'a> {
             journal.note("The recording ends inside a stream capture, whose work was not run.");
         }
         self.machine.report_progress(None);
-        Ok(self.machine.journal)
+        Ok(self.machine.into_journal())
     }
 
     pub fn thread(&mut self, call: Call) -> &mut Thread {
@@ -172,7 +172,7 @@ impl<'s, 'a> Session<'s, 'a> {
         self.machine
             .journal
             .stop(call, StopReason::Unreadable(error.to_string()));
-        self.machine.journal
+        self.machine.into_journal()
     }
 
     /// What happened between the last call and this one.

@@ -1,6 +1,7 @@
 //! A kernel of a loaded module, and what a launch of it needs.
 
 use wavetrap_engine::{AddressSpace, Refusal};
+use wavetrap_finding::{Excerpt, ListedInstruction, Offset, SourceLine};
 
 use crate::{Error, Module};
 
@@ -105,6 +106,23 @@ impl Kernel {
     /// The address of its first instruction.
     pub fn entry(&self) -> u64 {
         self.descriptor().entry
+    }
+
+    /// The instructions around that of a violation. None where the code cannot be read.
+    pub fn instructions_around(&self, pc: Offset) -> Vec<ListedInstruction> {
+        self.module
+            .0
+            .sites
+            .listing(self.entry(), pc)
+            .unwrap_or_default()
+    }
+
+    /// The source around the line of a violation, if the compiler embedded it (`-gembed-source`).
+    pub fn embedded_source(&self, pc: Offset, line: &SourceLine) -> Option<Excerpt> {
+        self.module
+            .0
+            .sites
+            .embedded_source(self.entry().wrapping_add_signed(pc.0), line)
     }
 
     /// Lays out one value for each explicit argument, for [`Launch::arguments`].

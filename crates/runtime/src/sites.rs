@@ -1,12 +1,12 @@
 //! What stands at a code address: the instruction and its source line.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use wavetrap_codeobj::{CodeObject, Frame, SourceMap};
+use wavetrap_codeobj::{CodeObject, Frame, SourceMap, SymbolKind};
 use wavetrap_engine::AddressSpace;
-use wavetrap_finding::SourceLine;
+use wavetrap_finding::{Excerpt, ListedInstruction, Offset, SourceLine};
 use wavetrap_isa::{Instruction, Target};
 
 use crate::dependence::independent_accesses;
@@ -23,6 +23,9 @@ const SYSTEM_FOLDERS: [&str; 8] = [
     "include/rocprim/",
     "include/thrust/",
 ];
+
+const INSTRUCTIONS_BEFORE: usize = 8;
+const INSTRUCTIONS_AFTER: usize = 3;
 
 /// Looks sites up when they are first needed, and keeps them: a harmless over-read can recur in each
 /// of a million launches.
@@ -82,6 +85,49 @@ impl Sites {
             .contains(&pc)
     }
 
+    /// The instructions around the one `offset` bytes from `entry`, which [`Sites::at`] has seen.
+    pub fn listing(&self, entry: u64, offset: Offset) -> Option<Vec<ListedInstruction>> {
+        let entry = entry.checked_sub(self.base)?;
+        let pc = entry.checked_add_signed(offset.0)?;
+        let object = CodeObject::parse(&self.file).ok()?;
+        // Instructions differ in length, so they can only be read forwards, from a function's start.
+        let (mut address, mut code) = function_at(&object, pc)?;
+        let mut window = VecDeque::new();
+        let mut after = 0;
+        while after < INSTRUCTIONS_AFTER && !code.is_empty() {
+            let decoded = wavetrap_isa::decode(self.target, code).ok();
+            let length = decoded.as_ref().map_or(4, |decoded| decoded.size.into());
+            if address <= pc && window.len() > INSTRUCTIONS_BEFORE {
+                window.pop_front();
+            }
+            after += usize::from(address > pc);
+            window.push_back((address, decoded));
+            code = code.get(length..).unwrap_or_default();
+            address = address.checked_add(length as u64)?;
+        }
+        window.iter().find(|(address, _)| *address == pc)?;
+        let cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        let list = |(address, decoded): (u64, Option<Instruction>)| ListedInstruction {
+            pc: Offset(address.wrapping_sub(entry) as i64),
+            instruction: decoded.map_or("(no instruction)".to_owned(), |decoded| {
+                decoded.display(self.target).to_string()
+            }),
+            source: cache
+                .lines
+                .as_ref()
+                .and_then(|lines| users_line(lines.frames(address))),
+        };
+        Some(window.into_iter().map(list).collect())
+    }
+
+    /// The source around the line of the code at `pc`, which [`Sites::at`] has seen.
+    pub fn embedded_source(&self, pc: u64, line: &SourceLine) -> Option<Excerpt> {
+        let cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        let lines = cache.lines.as_ref()?;
+        let text = lines.embedded_source(pc.checked_sub(self.base)?, &line.file)?;
+        Excerpt::around(line.line, &text, None)
+    }
+
     fn in_file(&self, pc: u64, lines: &mut Option<SourceMap>) -> Option<Site> {
         let address = pc.checked_sub(self.base)?;
         let object = CodeObject::parse(&self.file).ok()?;
@@ -105,6 +151,29 @@ impl fmt::Debug for Sites {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sites").finish_non_exhaustive()
     }
+}
+
+/// The address and the code of the function that holds `address`.
+fn function_at<'data>(object: &CodeObject<'data>, address: u64) -> Option<(u64, &'data [u8])> {
+    let symbols = object.symbols().ok()?;
+    let functions = symbols
+        .iter()
+        .filter(|symbol| symbol.kind == SymbolKind::Function);
+    let function = functions
+        .filter(|function| function.address <= address)
+        .max_by_key(|function| function.address)?;
+    let sections = object.text_sections().ok()?;
+    let section = sections
+        .iter()
+        .find(|section| section.index == function.section)?;
+    let code = section
+        .bytes
+        .get(function.address.checked_sub(section.address)? as usize..)?;
+    // Hand-written kernels often state no size.
+    let sized = code
+        .get(..function.size as usize)
+        .filter(|code| !code.is_empty());
+    Some((function.address, sized.unwrap_or(code)))
 }
 
 /// The innermost line in the user's own files: the call of `atomicAdd`, not its body.

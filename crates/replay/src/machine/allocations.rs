@@ -251,12 +251,6 @@ impl Machine<'_, '_> {
         }
     }
 
-    pub fn add_block(&mut self, range: Range<u64>, call: Call) {
-        self.device
-            .blocks()
-            .add(range.start, range.end - range.start, call.seq);
-    }
-
     /// Gives memory to a segment that bypassed HIP, once something points into it.
     pub fn back_segment(&mut self, address: u64, call: Call) {
         let segment = self.allocations.segments.range(..=address).next_back();

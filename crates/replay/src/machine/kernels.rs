@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavetrap_finding::{Attribution, Kind, Violation};
+use wavetrap_finding::{Attribution, Kind, Scene, Violation};
 
 use super::modules::{bytes_of, variables};
 use super::{Machine, Parked};
@@ -29,6 +29,7 @@ impl Machine<'_, '_> {
             Ok(running) => {
                 self.report_progress(Some(&work.name));
                 self.journal.report.launches_run += 1;
+                self.remember(job);
                 work.name
                     .clone_into(self.journal.report.last_kernel.get_or_insert_default());
                 return self.run(job, Box::new(running));
@@ -160,7 +161,7 @@ impl Machine<'_, '_> {
     fn report(&mut self, job: &Job, violation: &Violation, doubt: Option<Reason>, input: Taint) {
         let (work, dispatch) = launch_of(job);
         let block = dispatch.block.map(u32::from);
-        let sighting = Sighting {
+        let mut sighting = Sighting {
             violation: Violation {
                 event_seq: Some(job.call.seq),
                 kernel_name: Some(work.name.clone()),
@@ -173,9 +174,13 @@ impl Machine<'_, '_> {
                 grid: std::array::from_fn(|axis| dispatch.grid[axis].div_ceil(block[axis])),
                 block,
             },
+            scene: Scene::default(),
         };
         if let Some((doubt, reason)) = doubt {
             return self.journal.violation_lead(sighting, doubt, reason);
+        }
+        if self.journal.would_keep(&sighting) {
+            sighting.scene = self.scene(job, violation);
         }
         self.journal.violation(Certain {
             sighting,
@@ -281,7 +286,7 @@ fn touches(spans: &[Range<u64>], range: &Range<u64>) -> bool {
     spans.iter().any(|span| !overlap(span, range).is_empty())
 }
 
-fn launch_of(job: &Job) -> (&KernelWork, &Dispatch) {
+pub(super) fn launch_of(job: &Job) -> (&KernelWork, &Dispatch) {
     match &*job.work {
         Work::Kernel(
             work @ KernelWork {

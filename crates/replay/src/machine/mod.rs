@@ -4,9 +4,11 @@ mod allocations;
 mod comparison;
 mod kernels;
 mod modules;
+mod scene;
 mod transfers;
 mod virtual_memory;
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 pub(crate) use allocations::Kind;
@@ -42,6 +44,7 @@ pub(crate) struct Machine<'s, 'a> {
     allocations: allocations::Allocations,
     physical: virtual_memory::Physical,
     modules: modules::Modules,
+    last_launches: VecDeque<Job>,
 }
 
 impl<'s, 'a> Machine<'s, 'a> {
@@ -61,6 +64,7 @@ impl<'s, 'a> Machine<'s, 'a> {
             allocations: Default::default(),
             physical: Default::default(),
             modules: Default::default(),
+            last_launches: VecDeque::new(),
         }
     }
 

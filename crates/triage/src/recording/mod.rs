@@ -77,6 +77,10 @@ pub(crate) fn investigate(
         verdict => verdict,
     };
     let mut finding = facts::gather(chosen, verdict);
+    finding.scene.launches = chosen.report.last_launches.clone();
+    if let Verdict::Violation(sighting) = verdict {
+        finding.scene = sighting.scene(&chosen.process, &options.replay);
+    }
     finding.notes = notes::write(&search, verdict, options);
     finding.next_steps = steps::suggest(&search, verdict, options);
     finding.sources.extend(
