@@ -4,21 +4,24 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use wavetrap_finding::{Finding, Text, readable_name};
+use wavetrap_finding::{Finding, Html, Markdown, Text, readable_name};
 use wavetrap_hrr::IdTable;
 use wavetrap_replay::{Checks, Progress, Replacement, Tolerance};
 use wavetrap_triage::{Options, Watcher};
 
-use crate::output::{Format, Output, write_json};
+use crate::output::{Destination, write_json};
 use crate::status::Status;
 use crate::terminal::Printable;
 
 #[derive(Args)]
 pub struct Replaying {
+    /// The form of the report
+    #[arg(long, value_enum, default_value = "text")]
+    format: Form,
     #[command(flatten)]
-    output: Output,
+    destination: Destination,
     /// Where to replay. Only cpu is available
     #[arg(long, default_value = "cpu", value_parser = device)]
     device: Device,
@@ -54,6 +57,14 @@ pub struct Replaying {
     source_dir: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Form {
+    Text,
+    Json,
+    Markdown,
+    Html,
+}
+
 #[derive(Clone, Copy)]
 enum Device {
     Cpu,
@@ -71,17 +82,14 @@ impl Replaying {
         output_lines: usize,
         investigate: impl FnOnce(&Options, &mut Watcher) -> Result<Finding, wavetrap_triage::Error>,
     ) -> Result<Status> {
-        let Output {
-            format,
-            destination,
-        } = &self.output;
+        let destination = &self.destination;
         let replacements = self.replace_kernel.iter().map(|kernel| &kernel.file);
         for input in inputs.iter().chain(replacements) {
             destination.spare(input)?;
         }
         let finding = &investigate(&self.options(), &mut progress_bar())?;
-        destination.write(|out| match format {
-            Format::Text => Ok(write!(
+        destination.write(|out| match self.format {
+            Form::Text => Ok(write!(
                 out,
                 "{}",
                 Text {
@@ -89,7 +97,9 @@ impl Replaying {
                     output_lines
                 }
             )?),
-            Format::Json => write_json(out, finding),
+            Form::Json => write_json(out, finding),
+            Form::Markdown => Ok(write!(out, "{}", Markdown(finding))?),
+            Form::Html => Ok(write!(out, "{}", Html(finding))?),
         })?;
         Ok(match finding.fault_class.exit_status() {
             0 => Status::Clean,

@@ -2,7 +2,8 @@
 //!
 //! A [`Finding`] is one verdict, a [`FaultClass`], with what it rests on. The engine's contribution
 //! is a list of [`Violation`]s. A finding serializes to its JSON form, whose keys are the field names
-//! and a contract (`docs/finding.md`); [`Text`] is its form for a terminal.
+//! and a contract (`docs/finding.md`); [`Text`] is its form for a terminal,
+//! and [`Markdown`] and [`Html`] are those to forward.
 
 mod class;
 mod describe;
@@ -10,6 +11,7 @@ mod finding;
 mod job;
 mod kernel;
 mod number;
+mod report;
 mod scene;
 mod text;
 mod violation;
@@ -20,6 +22,7 @@ pub use finding::{Completeness, Evidence, Finding, Lead, Position};
 pub use job::{Agreement, Consequence, Group, LoggedPage, Owner, Relation, Sweep, SweepRun};
 pub use kernel::readable_name;
 pub use number::{Address, Dimensions, Offset};
+pub use report::{Html, Markdown};
 pub use scene::{Excerpt, ListedInstruction, PastLaunch, Scene};
 pub use text::Text;
 pub use violation::{

@@ -21,7 +21,7 @@ pub struct Scene {
 
 impl Scene {
     /// How many launches a scene holds at most.
-    pub const LAUNCHES: usize = 12;
+    pub const LAUNCHES: usize = 8;
     /// How many buffers it holds on each side of the address.
     pub const NEIGHBOURS: usize = 2;
 

@@ -95,7 +95,7 @@ impl Text<'_> {
     }
 }
 
-fn headline(finding: &Finding) -> String {
+pub(crate) fn headline(finding: &Finding) -> String {
     let class = finding.fault_class;
     let is_cut = finding.archive_complete == Some(Completeness::No);
     let rest = match (&finding.kernel_name, class.outcome()) {
@@ -107,11 +107,11 @@ fn headline(finding: &Finding) -> String {
     format!("{}{rest}", class.headline())
 }
 
-fn short_name(kernel: &str) -> String {
+pub(crate) fn short_name(kernel: &str) -> String {
     abridged(&readable_name(kernel), MAX_NAME_CHARS)
 }
 
-fn failing_call(finding: &Finding) -> Option<String> {
+pub(crate) fn failing_call(finding: &Finding) -> Option<String> {
     let mut parts = vec![format!("event {}", finding.failing_event_seq?)];
     parts.extend(match (finding.failing_launch, finding.archive_kernels) {
         (Some(launch), Some(launches)) => Some(format!("launch {launch} of {launches}")),
@@ -125,7 +125,7 @@ fn failing_call(finding: &Finding) -> Option<String> {
     Some(parts.join(", "))
 }
 
-fn totals(finding: &Finding) -> Option<String> {
+pub(crate) fn totals(finding: &Finding) -> Option<String> {
     let mut parts = vec![counted(finding.archive_events?, "event")];
     parts.extend(
         finding

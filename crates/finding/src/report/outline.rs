@@ -1,0 +1,246 @@
+//! The verdict, and the lines that a report quotes.
+
+use std::collections::BTreeMap;
+
+use crate::text::{failing_call, headline, short_name, totals};
+use crate::{Evidence, Finding, Position, Violation, counted};
+
+/// Of any one list. The JSON form has them all.
+pub(super) const MAX_LISTED: usize = 12;
+const OUTPUT_LINES: usize = 20;
+
+/// What a reader must take away.
+pub(super) struct Verdict {
+    /// The class in words, capitalised.
+    pub title: String,
+    /// The kernel to blame, readable.
+    pub kernel: Option<String>,
+    /// Sentences on what happened and where.
+    pub account: Vec<String>,
+}
+
+impl Verdict {
+    pub fn of(finding: &Finding) -> Self {
+        let title = match finding.kernel_name {
+            Some(_) => finding.fault_class.headline().to_owned(),
+            None => headline(finding),
+        };
+        let violation = deciding_violation(finding);
+        let account = [
+            violation.map(Violation::sentence),
+            failing_call(finding).or_else(|| totals(finding)),
+        ];
+        let account = account.into_iter().flatten();
+        Self {
+            title: capitalised(&title),
+            kernel: finding.kernel_name.as_deref().map(short_name),
+            account: account.map(|clause| capitalised(&clause) + ".").collect(),
+        }
+    }
+}
+
+pub(super) fn capitalised(text: &str) -> String {
+    let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+    first.to_uppercase() + rest
+}
+
+/// The violation that gives the finding its class, if one does.
+pub(super) fn deciding_violation(finding: &Finding) -> Option<&Violation> {
+    let first = finding.violations.first()?;
+    (first.kind.class() == finding.fault_class).then_some(first)
+}
+
+/// Quoted lines under a caption.
+pub(super) struct Listing {
+    /// A file's name or the like; empty if the heading says enough.
+    pub name: String,
+    /// What to know about the lines, in our own words.
+    pub remark: Option<String>,
+    pub rows: Vec<Row>,
+}
+
+/// One quoted line.
+pub(super) struct Row {
+    /// Its number or offset.
+    pub label: String,
+    pub text: String,
+    /// Whether it is the point of the listing, and not context.
+    pub is_marked: bool,
+}
+
+impl Row {
+    fn new(label: impl ToString, text: impl Into<String>, is_marked: bool) -> Self {
+        Self {
+            label: label.to_string(),
+            text: text.into(),
+            is_marked,
+        }
+    }
+}
+
+/// One listing for each input that is cited.
+pub(super) fn evidence(finding: &Finding) -> Vec<Listing> {
+    let cited = &finding.evidence[..finding.evidence.len().min(MAX_LISTED)];
+    let mut sources: Vec<&String> = Vec::new();
+    for Evidence { source, .. } in cited {
+        if !sources.contains(&source) {
+            sources.push(source);
+        }
+    }
+    let listing = |source: &String| Listing {
+        name: source.clone(),
+        remark: None,
+        rows: passages(cited.iter().filter(|evidence| evidence.source == *source)),
+    };
+    let mut listings = Vec::from_iter(sources.into_iter().map(listing));
+    if let Some(last) = listings.last_mut() {
+        last.remark = left_out(finding.evidence.len(), "cited line");
+    }
+    listings
+}
+
+/// The lines of one input in their order, each once however their contexts overlap.
+fn passages<'a>(cited: impl Iterator<Item = &'a Evidence>) -> Vec<Row> {
+    let (mut lines, mut events, mut general) = (BTreeMap::new(), Vec::new(), Vec::new());
+    for evidence in cited {
+        let text = &evidence.text;
+        match evidence.position {
+            Some(Position::Line(line)) => {
+                let before = (1..line).rev().zip(evidence.before.iter().rev());
+                let after = (line..=u64::MAX).skip(1).zip(&evidence.after);
+                for (number, text) in before.chain(after) {
+                    lines.entry(number).or_insert((text, false));
+                }
+                lines.insert(line, (text, true));
+            }
+            Some(Position::Seq(seq)) => events.push((seq, text, events.is_empty())),
+            None => general.push(Row::new("", text, false)),
+        }
+    }
+    let mut rows = Vec::new();
+    for (&number, &(text, is_marked)) in &lines {
+        if !rows.is_empty() && !lines.contains_key(&(number - 1)) {
+            rows.push(Row::new("⋮", "", false));
+        }
+        rows.push(Row::new(number, text, is_marked));
+    }
+    events.sort_by_key(|(seq, ..)| *seq);
+    let events = events.into_iter();
+    rows.extend(
+        events.map(|(seq, text, is_first)| Row::new(format!("event {seq}"), text, is_first)),
+    );
+    rows.extend(general);
+    rows
+}
+
+/// The source and the instructions around the fault, as far as they are known.
+pub(super) fn code(finding: &Finding) -> Vec<Listing> {
+    let listings = deciding_violation(finding)
+        .map(|violation| [source(finding, violation), instructions(finding, violation)]);
+    listings.into_iter().flatten().flatten().collect()
+}
+
+fn source(finding: &Finding, violation: &Violation) -> Option<Listing> {
+    let line = violation.source.as_ref()?;
+    let excerpt = finding.scene.source.as_ref();
+    let remark = match excerpt.map(|excerpt| &excerpt.read_from) {
+        None => "The file was not found. Name its folder with `--source-dir`, or build with `-g -gembed-source`.".to_owned(),
+        Some(None) => "From the source that the compiler embedded.".to_owned(),
+        Some(Some(path)) => format!("Read from `{path}`, which may have changed since the build."),
+    };
+    let rows = excerpt.into_iter().flat_map(|excerpt| {
+        let numbered = (u64::from(excerpt.first_line)..).zip(&excerpt.lines);
+        numbered.map(|(number, text)| Row::new(number, text, number == u64::from(line.line)))
+    });
+    Some(Listing {
+        name: line.to_string(),
+        remark: Some(remark),
+        rows: rows.collect(),
+    })
+}
+
+fn instructions(finding: &Finding, violation: &Violation) -> Option<Listing> {
+    let pc = violation.pc?;
+    let listed = &finding.scene.instructions;
+    let file = violation.source.as_ref().map(|source| &source.file);
+    let width = listed.iter().map(|line| line.instruction.len()).max()?;
+    let rows = listed.iter().map(|line| {
+        let text = match line
+            .source
+            .as_ref()
+            .filter(|source| Some(&source.file) == file)
+        {
+            Some(source) => format!("{:width$}  ; line {}", line.instruction, source.line),
+            None => line.instruction.clone(),
+        };
+        Row::new(format!("{:+}", line.pc), text, line.pc == pc)
+    });
+    Some(Listing {
+        name: format!("kernel entry {pc:+}"),
+        remark: violation
+            .culprit()
+            .map(|culprit| format!("Run by {culprit}.")),
+        rows: rows.collect(),
+    })
+}
+
+/// The last lines that kernels printed.
+pub(super) fn device_output(finding: &Finding) -> Vec<Listing> {
+    let listing = finding.device_output.iter().map(|output| {
+        let hidden = output.lines().count().saturating_sub(OUTPUT_LINES);
+        let lines = (1..).zip(output.lines()).skip(hidden);
+        Listing {
+            name: String::new(),
+            remark: None,
+            rows: Vec::from_iter(
+                lines.map(|(number, text): (u64, _)| Row::new(number, text, false)),
+            ),
+        }
+    });
+    listing.collect()
+}
+
+/// The violations beside the deciding one, in prose.
+pub(super) fn further_violations(finding: &Finding) -> Vec<String> {
+    let further = &finding.violations[deciding_violation(finding).iter().len()..];
+    listed(further, "violation", placed)
+}
+
+pub(super) fn leads(finding: &Finding) -> Vec<String> {
+    listed(&finding.leads, "lead", |lead| match &lead.violation {
+        Some(violation) => format!("{} {}", placed(violation), lead.text),
+        None => lead.text.clone(),
+    })
+}
+
+fn placed(violation: &Violation) -> String {
+    let place = [
+        violation
+            .kernel_name
+            .as_deref()
+            .map(|name| format!("`{}`", short_name(name))),
+        violation.event_seq.map(|seq| format!("event {seq}")),
+        violation.location().into_iter().next(),
+    ];
+    match Vec::from_iter(place.into_iter().flatten()).join(", ") {
+        place if place.is_empty() => capitalised(&violation.sentence()) + ".",
+        place => format!("{place}: {}.", violation.sentence()),
+    }
+}
+
+/// The first of `items` in prose, and how many more there are.
+pub(super) fn listed<T>(items: &[T], noun: &str, show: impl Fn(&T) -> String) -> Vec<String> {
+    let shown = items.iter().take(MAX_LISTED).map(show);
+    shown.chain(left_out(items.len(), noun)).collect()
+}
+
+pub(super) fn left_out(count: usize, noun: &str) -> Option<String> {
+    let more = count.checked_sub(MAX_LISTED).filter(|more| *more > 0)?;
+    let more = counted(more as u64, &format!("more {noun}"));
+    Some(format!("And {more}, which `--format json` lists."))
+}
+
+/// Whether a next step is a command to paste, rather than prose.
+pub(super) fn is_command(step: &str) -> bool {
+    step.starts_with("wavetrap ")
+}

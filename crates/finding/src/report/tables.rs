@@ -1,0 +1,160 @@
+//! The parts of a finding that are rows and columns.
+
+use thousands::Separable;
+
+use super::facts::Value::{self, Literal, Prose};
+use super::outline::{MAX_LISTED, capitalised, left_out};
+use crate::text::short_name;
+use crate::{Finding, PastLaunch, Position};
+
+/// Runs of ranks that a cell names.
+const MAX_RANGES: usize = 8;
+
+pub(super) struct Table {
+    pub heading: &'static str,
+    pub columns: &'static [&'static str],
+    pub rows: Vec<Vec<Value>>,
+    /// Sentences to put under it.
+    pub remarks: Vec<String>,
+}
+
+impl Table {
+    fn new<T>(
+        heading: &'static str,
+        columns: &'static [&'static str],
+        items: &[T],
+        row: impl Fn(&T) -> Vec<Value>,
+    ) -> Option<Self> {
+        (!items.is_empty()).then(|| Self {
+            heading,
+            columns,
+            rows: items.iter().take(MAX_LISTED).map(row).collect(),
+            remarks: Vec::from_iter(left_out(items.len(), "row")),
+        })
+    }
+}
+
+/// What the rest of the job did.
+pub(super) fn job(finding: &Finding) -> impl Iterator<Item = Table> {
+    [groups(finding), consequences(finding)]
+        .into_iter()
+        .flatten()
+}
+
+fn groups(finding: &Finding) -> Option<Table> {
+    let columns = &["Count", "Signature", "Ranks", "First log"];
+    Table::new("Logs by signature", columns, &finding.groups, |group| {
+        vec![
+            Prose(group.count.separate_with_commas()),
+            Prose(group.signature.clone()),
+            Literal(ranges(&group.ranks)),
+            Literal(group.sources.first().cloned().unwrap_or_default()),
+        ]
+    })
+}
+
+fn consequences(finding: &Finding) -> Option<Table> {
+    let columns = &["Count", "Failure", "Ranks", "First line"];
+    Table::new(
+        "Other failures in the logs",
+        columns,
+        &finding.consequences,
+        |other| {
+            let line = other
+                .evidence
+                .as_ref()
+                .map(|evidence| evidence.text.clone());
+            vec![
+                Prose(other.count.separate_with_commas()),
+                Prose(other.fault_class.headline().to_owned()),
+                Literal(ranges(&other.ranks)),
+                Literal(line.unwrap_or_default()),
+            ]
+        },
+    )
+}
+
+pub(super) fn sweep(finding: &Finding) -> Option<Table> {
+    let sweep = finding.sweep.as_ref()?;
+    let columns = &["run", "gpu", "outcome", "fault_addr"];
+    let mut table = Table::new("Multi-run sweep", columns, &sweep.runs, |run| {
+        let cells = [&run.run, &run.gpu, &run.outcome, &run.fault_addr];
+        cells
+            .map(|cell| Literal(cell.clone().unwrap_or_default()))
+            .into()
+    })?;
+    let agree = if sweep.agree { "agree" } else { "do not agree" };
+    table.remarks.push(format!("The runs {agree}."));
+    Some(table)
+}
+
+/// `0-2, 5`, from sorted ranks.
+fn ranges(ranks: &[u64]) -> String {
+    let runs = ranks.chunk_by(|rank, next| rank.checked_add(1) == Some(*next));
+    let mut runs = runs.map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    let mut shown = Vec::from_iter(runs.by_ref().take(MAX_RANGES));
+    shown.extend(runs.next().map(|_| "...".to_owned()));
+    shown.join(", ")
+}
+
+/// Consecutive launches of one kernel in one shape.
+pub(super) struct Step {
+    /// `Event 12`, `Lines 30 to 90`.
+    pub place: String,
+    pub kernel: String,
+    pub shape: String,
+    pub count: usize,
+    pub failed: bool,
+}
+
+pub(super) fn timeline(finding: &Finding) -> Vec<Step> {
+    let is_repeat = |one: &PastLaunch, next: &PastLaunch| {
+        (&one.kernel_name, one.grid, one.workgroup)
+            == (&next.kernel_name, next.grid, next.workgroup)
+            && !one.failed
+            && !next.failed
+    };
+    let step = |run: &[PastLaunch]| Step {
+        place: capitalised(&place(run[0].position, run[run.len() - 1].position)),
+        kernel: short_name(&run[0].kernel_name),
+        shape: shape(&run[0]).unwrap_or_default(),
+        count: run.len(),
+        failed: run[0].failed,
+    };
+    finding
+        .scene
+        .launches
+        .chunk_by(is_repeat)
+        .map(step)
+        .collect()
+}
+
+fn place(first: Option<Position>, last: Option<Position>) -> String {
+    let parts = |position| match position {
+        Position::Line(line) => ("line", line),
+        Position::Seq(seq) => ("event", seq),
+    };
+    match first.map(parts).zip(last.map(parts)) {
+        Some(((noun, first), (_, last))) if first == last => format!("{noun} {first}"),
+        Some(((noun, first), (_, last))) => format!("{noun}s {first} to {last}"),
+        None => String::new(),
+    }
+}
+
+/// The grid counts work-groups, as in the verdict.
+fn shape(launch: &PastLaunch) -> Option<String> {
+    let (grid, block) = launch.grid.zip(launch.workgroup)?;
+    let [gx, gy, gz] = [0, 1, 2].map(|axis| grid.0[axis].div_ceil(block.0[axis].max(1)));
+    let [x, y, z] = block.0;
+    Some(format!("grid {gx}x{gy}x{gz}, block {x}x{y}x{z}"))
+}
+
+/// What a timeline does not show, when no launch in it is known to have failed.
+pub(super) fn timeline_caveat(finding: &Finding) -> Option<&'static str> {
+    let is_blamed = finding.scene.launches.iter().any(|launch| launch.failed);
+    (!is_blamed && finding.fault_class.exit_status() == 1)
+        .then_some("Launches are asynchronous, so the last one need not be the one at fault.")
+}
