@@ -1,7 +1,28 @@
 //! From a log's bytes to the clean lines that matter, in one pass and bounded memory.
+//!
+//! Every byte goes through `source` (decompression, UTF-16), `controls` (colours, NULs) and
+//! `needles` (the search). Only what is near a needle goes further: `window` finds the record
+//! around it, and `record` turns that into lines with the help of `json`, `prefix` and `layout`.
+
+mod controls;
+mod json;
+mod layout;
+mod needles;
+mod prefix;
+mod record;
+mod scanner;
+mod source;
+#[cfg(test)]
+mod tests;
+mod window;
 
 use std::cell::Cell;
-use std::io::{self, Read};
+use std::io;
+use std::ops::Range;
+
+pub use needles::Needles;
+pub use scanner::scan;
+use window::{Place, Window};
 
 /// One line as the program printed it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -12,7 +33,7 @@ pub struct Line {
     pub text: String,
     /// The prefixes as they were printed.
     pub prefix: String,
-    /// From `[rank3]:`, an `srun -l` label, an `mpirun` tag or a leading `[Rank 3]`.
+    /// From `[rank3]:`, an `srun -l` label, an `mpirun` tag or `[Rank 3]`.
     pub rank: Option<u32>,
     /// The machine.
     pub host: Option<String>,
@@ -22,44 +43,42 @@ pub struct Line {
     pub time: Option<String>,
 }
 
-/// The strings that make a line worth decoding. Case matters.
-pub struct Needles(Vec<String>);
-
-impl Needles {
-    /// A needle is known by its index in `needles`.
-    pub fn new<S: AsRef<str>>(needles: impl IntoIterator<Item = S>) -> Self {
-        Self(needles.into_iter().map(|s| s.as_ref().into()).collect())
-    }
-}
-
 /// A line that holds a needle, and the way to its neighbours.
 pub struct Hit<'log> {
     /// The line.
     pub line: &'log Line,
     /// The needles that it holds, in ascending order.
     pub needles: &'log [usize],
-    before: &'log [Line],
-    after: &'log [Line],
+    /// The lines of the same record on either side.
+    earlier: &'log [Line],
+    later: &'log [Line],
+    record: Range<Place>,
+    window: &'log Window,
     muted: &'log [Cell<bool>],
 }
 
 impl Hit<'_> {
     /// The lines before, nearest first, decoded on demand. They reach back at least 1 MiB.
     pub fn before(&self) -> impl Iterator<Item = Line> {
-        self.before.iter().rev().cloned()
+        self.before_holding("")
     }
 
     /// Those of [`Self::before`] that hold `text`. The others are not decoded, so this is cheap.
     pub fn before_holding(&self, text: &str) -> impl Iterator<Item = Line> {
-        self.before().filter(move |line| line.text.contains(text))
+        let earlier = self.earlier.iter().rev();
+        let near = earlier.filter(move |line| line.text.contains(text));
+        near.cloned()
+            .chain(self.window.lines_before(self.record.start, text))
     }
 
     /// The lines after, decoded on demand. They reach at least 128 KiB ahead.
     pub fn after(&self) -> impl Iterator<Item = Line> {
-        self.after.iter().cloned()
+        let far = self.window.lines_after(self.record.end);
+        self.later.iter().cloned().chain(far)
     }
 
-    /// Stops looking for a needle in this log. Each hit costs microseconds, so mute what has told all it can.
+    /// Stops looking for a needle in this log. Each hit costs microseconds, so mute what has told
+    /// all it can.
     pub fn mute(&self, needle: usize) {
         self.muted[needle].set(true);
     }
@@ -71,14 +90,16 @@ pub struct Summary {
     pub line_count: u64,
     /// Why the log ends early, if it does, as a clause to put after the file's name.
     pub cut_off: Option<String>,
-    tail: Vec<Line>,
+    /// The last line has no line end: the log was cut off, or pasted without it.
+    pub ends_inside_line: bool,
+    window: Window,
+    end: Place,
 }
 
 impl Summary {
     /// The lines of the last 1 MiB that hold `text`, last first. With `""`, all of them.
     pub fn last_holding(&self, text: &str) -> impl Iterator<Item = Line> {
-        let lines = self.tail.iter().rev();
-        lines.filter(move |line| line.text.contains(text)).cloned()
+        self.window.lines_before(self.end, text)
     }
 }
 
@@ -91,42 +112,7 @@ pub enum Error {
     /// Not text.
     #[error("the file holds binary data, not a log")]
     Binary,
-    /// The system or the decompressor refused.
+    /// The system refused, or the file cannot be unpacked.
     #[error(transparent)]
     Io(#[from] io::Error),
-}
-
-/// Calls `visit` for each line of `input` that holds a needle, in order.
-pub fn scan(
-    mut input: impl Read,
-    needles: &Needles,
-    mut visit: impl FnMut(&Hit),
-) -> Result<Summary, Error> {
-    let text = io::read_to_string(&mut input)?;
-    let line = |(number, text): (u64, &str)| Line {
-        number,
-        text: text.into(),
-        ..Line::default()
-    };
-    let lines: Vec<_> = (1..).zip(text.lines()).map(line).collect();
-    let muted = &vec![Cell::new(false); needles.0.len()];
-    for (index, line) in lines.iter().enumerate() {
-        let holds =
-            |&needle: &usize| !muted[needle].get() && line.text.contains(&needles.0[needle]);
-        let needles: &Vec<_> = &(0..muted.len()).filter(holds).collect();
-        if !needles.is_empty() {
-            visit(&Hit {
-                line,
-                needles,
-                before: &lines[..index],
-                after: &lines[index + 1..],
-                muted,
-            });
-        }
-    }
-    Ok(Summary {
-        line_count: lines.len() as u64,
-        cut_off: None,
-        tail: lines,
-    })
 }
