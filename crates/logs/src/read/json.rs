@@ -6,10 +6,32 @@ use serde_json::{Map, Value};
 use super::Line;
 
 const MESSAGE_KEYS: [&str; 17] = [
-    "log", "MESSAGE", "message", "msg", "data", "text", "textPayload", "line", "output", "body",
-    "error", "exception", "exc_info", "exc_text", "stack_trace", "evalue", "traceback",
+    "log",
+    "MESSAGE",
+    "message",
+    "msg",
+    "data",
+    "text",
+    "textPayload",
+    "line",
+    "output",
+    "body",
+    "error",
+    "exception",
+    "exc_info",
+    "exc_text",
+    "stack_trace",
+    "evalue",
+    "traceback",
 ];
-const TIME_KEYS: [&str; 6] = ["time", "timestamp", "@timestamp", "ts", "asctime", "__REALTIME_TIMESTAMP"];
+const TIME_KEYS: [&str; 6] = [
+    "time",
+    "timestamp",
+    "@timestamp",
+    "ts",
+    "asctime",
+    "__REALTIME_TIMESTAMP",
+];
 const HOST_KEYS: [&str; 3] = ["_HOSTNAME", "hostname", "host"];
 const PID_KEYS: [&str; 3] = ["_PID", "pid", "process"];
 const RANK_KEYS: [&str; 2] = ["rank", "global_rank"];
@@ -31,7 +53,9 @@ pub fn unwrap(json: &[u8], stream: &mut Line) -> Option<String> {
         [b'{', ..] => unwrap_records(&String::from_utf8_lossy(json), stream),
         // A notebook holds one string a line. Quotes alone do not make a line JSON.
         [b'"', .., b'\\', b'n', b'"'] => serde_json::from_slice(json).ok(),
-        [b'"', .., b'"'] => unwrap_records(&format!("{{{}}}", String::from_utf8_lossy(json)), stream),
+        [b'"', .., b'"'] => {
+            unwrap_records(&format!("{{{}}}", String::from_utf8_lossy(json)), stream)
+        }
         _ => None,
     }
 }
@@ -85,7 +109,9 @@ fn collect(value: &Value, is_message: bool, messages: &mut Vec<String>) {
             let length = super::controls::remove(&mut bytes);
             messages.push(String::from_utf8_lossy(&bytes[..length]).into());
         }
-        Value::Array(items) => items.iter().for_each(|item| collect(item, is_message, messages)),
+        Value::Array(items) => items
+            .iter()
+            .for_each(|item| collect(item, is_message, messages)),
         _ => {}
     }
 }

@@ -35,7 +35,9 @@ impl Layout {
 
 /// Only `srun` pads its labels or counts from 0, and one test has only one number.
 fn has_task_labels(text: &[u8]) -> bool {
-    let mut labels = LABEL.captures_iter(text).map(|found| found.extract::<1>().1[0]);
+    let mut labels = LABEL
+        .captures_iter(text)
+        .map(|found| found.extract::<1>().1[0]);
     labels.next().is_some_and(|first| {
         matches!(first, [b' ' | b'0', ..]) || labels.any(|label| label != first)
     })

@@ -93,7 +93,8 @@ impl Needles {
         for &state in &states {
             self.table.extend([rows[&state], 0]);
             let next = alphabet.iter().map(|&byte| step(state, byte));
-            self.table.extend(next.map(|next| if next == start { 0 } else { rows[&next] }));
+            self.table
+                .extend(next.map(|next| if next == start { 0 } else { rows[&next] }));
             if automaton.is_match(state) {
                 let needle = |index| automaton.match_pattern(state, index).as_usize();
                 let ended = (0..automaton.match_len(state)).map(needle);

@@ -23,9 +23,15 @@ enum Scope {
 
 /// Stand-ins that the rows below may use.
 const PARTS: [(&str, &str); 3] = [
-    ("<ISO>", r"\d{4}[-/]\d\d[-/]\d\d[T ]<CLOCK>(?:Z| ?[-+]\d\d:?\d\d| UTC)?"),
+    (
+        "<ISO>",
+        r"\d{4}[-/]\d\d[-/]\d\d[T ]<CLOCK>(?:Z| ?[-+]\d\d:?\d\d| UTC)?",
+    ),
     // Weekday and month in any language.
-    ("<DATE>", r"(?:[^\s\d\[:]{2,12} ){1,2} ?\d\d? <CLOCK>(?: \d{4})?"),
+    (
+        "<DATE>",
+        r"(?:[^\s\d\[:]{2,12} ){1,2} ?\d\d? <CLOCK>(?: \d{4})?",
+    ),
     ("<CLOCK>", r"\d\d:\d\d:\d\d(?:[.,]\d+)?"),
 ];
 
@@ -35,11 +41,20 @@ const PREFIXES: &[(Scope, &str)] = &[
     // Kubernetes (CRI)
     (Stream, r"(?<time><ISO>) std(?:out|err) [FP](?: |$)"),
     // journalctl and syslog
-    (Stream, r"(?:<\d+>)?(?<time><ISO>|<DATE>|\[ *\d+\.\d{6}\]) (?<host>[\w.-]+) (?:kernel|[\w./@()-]+\[(?<pid>\d+)\]):(?: |$)"),
+    (
+        Stream,
+        r"(?:<\d+>)?(?<time><ISO>|<DATE>|\[ *\d+\.\d{6}\]) (?<host>[\w.-]+) (?:kernel|[\w./@()-]+\[(?<pid>\d+)\]):(?: |$)",
+    ),
     // dmesg: -x, -r, the default, -d, -e
     (Stream, r"kern *: *[a-z]+ *: |<\d>"),
-    (Stream, r"(?:kernel: )?\[ *(?<time>\d+\.\d{6})(?: < *\d+\.\d{6}>)?\](?:\[ *[TC]\d+\])? ?"),
-    (Stream, r"\[(?: *\+\d+\.\d{6}|(?<time>[A-Z][a-z]{2} ?\d\d? \d\d:\d\d))\] "),
+    (
+        Stream,
+        r"(?:kernel: )?\[ *(?<time>\d+\.\d{6})(?: < *\d+\.\d{6}>)?\](?:\[ *[TC]\d+\])? ?",
+    ),
+    (
+        Stream,
+        r"\[(?: *\+\d+\.\d{6}|(?<time>[A-Z][a-z]{2} ?\d\d? \d\d:\d\d))\] ",
+    ),
     // CI, docker logs -t, dmesg -T, ts and most loggers
     (Stream, r"(?<time><ISO>|<DATE>|<CLOCK>):?(?: |$)"),
     (Stream, r"\[(?<time><ISO>|<DATE>|<CLOCK>)\]:? ?"),
@@ -52,21 +67,36 @@ const PREFIXES: &[(Scope, &str)] = &[
     // srun -l, or ctest -V
     (Stream, r" {0,5}(?<label>\d{1,6}):(?: |$)"),
     // Open MPI's --tag-output
-    (Stream, r"\[(?:[\w.@-]+,)(?<rank>\d+)\](?:\[(?<host>[\w.-]+):(?<pid>\d+)\])?<std(?:out|err)>: ?"),
+    (
+        Stream,
+        r"\[(?:[\w.@-]+,)(?<rank>\d+)\](?:\[(?<host>[\w.-]+):(?<pid>\d+)\])?<std(?:out|err)>: ?",
+    ),
     // PALS's mpiexec --label
-    (Stream, r"(?<host>(?:nid\d+|x\d+c\d+s\d+b\d+n\d+)[\w.-]*) (?<rank>\d+): "),
+    (
+        Stream,
+        r"(?<host>(?:nid\d+|x\d+c\d+s\d+b\d+n\d+)[\w.-]*) (?<rank>\d+): ",
+    ),
     // pdsh, and so DeepSpeed
-    (Stream, r"(?<host>\d+\.\d+\.\d+\.\d+|(?:node|nid|worker|host|gpu)-?\d[\w.-]*): "),
+    (
+        Stream,
+        r"(?<host>\d+\.\d+\.\d+\.\d+|(?:node|nid|worker|host|gpu)-?\d[\w.-]*): ",
+    ),
     // torchrun --tee, whose number is the local rank
     (Stream, r"\[(?:default|trainer|worker)\d+\]: ?"),
     // Ray and vLLM
-    (Stream, r"\((?:[\w.:<>-]+(?:\([^()]*\))? )?pid=(?<pid>\d+)(?:, ip=(?<host>[\w.:-]+))?\) ?"),
+    (
+        Stream,
+        r"\((?:[\w.:<>-]+(?:\([^()]*\))? )?pid=(?<pid>\d+)(?:, ip=(?<host>[\w.:-]+))?\) ?",
+    ),
     // Markdown quotes, the byte order mark of a file that was appended, GitHub Actions
     (Stream, r">(?: |$)|\xEF\xBB\xBF|##\[(?:error|warning)\]"),
     // PyTorch
     (Message, r"\[rank(?<rank>\d+)\](?:: ?| )"),
     // vLLM's logger
-    (Message, r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) (?<time>\d\d-\d\d <CLOCK>) \[?[\w./]+:\d+\] ?"),
+    (
+        Message,
+        r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) (?<time>\d\d-\d\d <CLOCK>) \[?[\w./]+:\d+\] ?",
+    ),
     // SGLang, whose numbers count within a group
     (Message, r"\[(?<time><ISO>)(?: [A-Z]{2,8}\d+)+\] ?"),
     // Open MPI's signal handler
@@ -123,7 +153,11 @@ pub fn is_prefixed(text: &[u8]) -> bool {
 
 /// Takes the prefixes off `text`. Returns a line with what they said, and the rest of the text.
 /// `stream` is what is known about all of the record, and learns from the prefixes of that scope.
-pub fn strip<'text>(mut text: &'text [u8], stream: &mut Line, layout: &Layout) -> (Line, &'text [u8]) {
+pub fn strip<'text>(
+    mut text: &'text [u8],
+    stream: &mut Line,
+    layout: &Layout,
+) -> (Line, &'text [u8]) {
     let mut own: Option<Line> = None;
     for _ in 0..DEPTH_LIMIT {
         let Some((row, found)) = PREFIX_PATTERNS.matches(text).next() else {
@@ -160,5 +194,8 @@ fn string(found: &Captures, group: &str) -> Option<String> {
 }
 
 fn number(found: &Captures, group: &str) -> Option<u32> {
-    str::from_utf8(found.name(group)?.as_bytes()).ok()?.parse().ok()
+    str::from_utf8(found.name(group)?.as_bytes())
+        .ok()?
+        .parse()
+        .ok()
 }

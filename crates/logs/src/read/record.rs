@@ -19,7 +19,7 @@ static CRI: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d{4}-\S{15,31} std(?:
 static LINE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\r\n]+|#01[25]|\^M"));
 /// A colour whose escape character was lost in a paste.
 static BARE_COLOUR: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:\xEF\xBF\xBD)?\[(?:0|(?:[01];)?[39]\d)m"));
+    LazyLock::new(|| pattern(r"(?:\xEF\xBF\xBD)?\[(?:[01];)?(?:0|[39]\d)m"));
 /// What starts a line even in the middle of another, which happens when writers share a stream.
 /// ROCr's words do so only with no space before them, as a logger may quote them.
 static GLUED: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,7 +32,8 @@ static GLUED: LazyLock<Regex> = LazyLock::new(|| {
 /// Whether `line`, given with its line end, goes on at the start of `rest`.
 pub fn is_continued(line: &[u8], rest: &[u8], layout: &Layout) -> bool {
     let is_wrapped = |width| layout::width(line) == width && !prefix::is_prefixed(rest);
-    CRI.find(line).is_some_and(|found| found.as_bytes().ends_with(b"P "))
+    CRI.find(line)
+        .is_some_and(|found| found.as_bytes().ends_with(b"P "))
         || json::is_partial(line)
         || layout.wrap_width.is_some_and(is_wrapped)
 }
@@ -100,7 +101,8 @@ fn split(text: &[u8], outer: &Line, layout: &Layout, depth: usize, lines: &mut V
 /// How much of `text` comes before a line that is glued to it.
 fn own_length(text: &[u8]) -> usize {
     let mut starts = GLUED.find_iter(text).map(|found| found.start());
-    let is_quoted = |start: usize| text[start].is_ascii_alphabetic() && b" \"'".contains(&text[start - 1]);
+    let is_quoted =
+        |start: usize| text[start].is_ascii_alphabetic() && b" \"'".contains(&text[start - 1]);
     starts
         .find(|&start| start > 0 && !is_quoted(start))
         .unwrap_or(text.len())

@@ -112,7 +112,11 @@ impl<'needles> Scanner<'needles> {
     /// Visits the candidates, except those in the last `margin` bytes.
     fn visit_all_but(&mut self, margin: usize, visit: &mut impl FnMut(&Hit)) {
         let limit = self.window.text.len().saturating_sub(margin);
-        while let Some(first) = self.candidates.front().filter(|first| first.span.end <= limit) {
+        while let Some(first) = self
+            .candidates
+            .front()
+            .filter(|first| first.span.end <= limit)
+        {
             if self.muted[first.needle].get() || first.span.end <= self.done.offset {
                 self.candidates.pop_front();
                 continue;

@@ -38,7 +38,9 @@ fn zstd(text: &[u8]) -> Vec<u8> {
 }
 
 fn steps(count: usize) -> String {
-    (0..count).map(|step| format!("step {step} done\n")).collect()
+    (0..count)
+        .map(|step| format!("step {step} done\n"))
+        .collect()
 }
 
 #[test]
@@ -57,17 +59,32 @@ fn prefixes_come_off_and_say_where_the_line_is_from() {
         ("(RayWorker pid=41, ip=10.0.0.2) ", "|10.0.0.2|41|"),
         ("\x1b[36m(pid=41)\x1b[0m ", "||41|"),
         ("[1;36m(Worker_TP2 pid=9)[0;0m ", "||9|"),
-        ("(EngineCore_DP0 pid=7) ERROR 03-05 22:09:18 [core.py:11] ", "||7|03-05 22:09:18"),
+        (
+            "(EngineCore_DP0 pid=7) ERROR 03-05 22:09:18 [core.py:11] ",
+            "||7|03-05 22:09:18",
+        ),
         ("[2026-02-17 23:52:12 DP1 TP7] ", "|||2026-02-17 23:52:12"),
         ("[n12:04711] ", "|n12|4711|"),
         ("vllm-1  | ", "|||"),
         ("#12 3.456 ", "|||"),
         ("[pod/train-0/main] ", "|||"),
-        ("2026-08-31T17:43:36.65Z stderr F ", "|||2026-08-31T17:43:36.65Z"),
+        (
+            "2026-08-31T17:43:36.65Z stderr F ",
+            "|||2026-08-31T17:43:36.65Z",
+        ),
         ("[2026-08-31T17:43:36.650Z] ", "|||2026-08-31T17:43:36.650Z"),
-        ("Sep 11 00:45:02 box ollama[3110]: ", "|box|3110|Sep 11 00:45:02"),
-        ("févr. 03 00:45:02 box kernel: [ 12.000001] ", "|box||févr. 03 00:45:02"),
-        ("2024-04-29T14:55:41+0200 box kernel: ", "|box||2024-04-29T14:55:41+0200"),
+        (
+            "Sep 11 00:45:02 box ollama[3110]: ",
+            "|box|3110|Sep 11 00:45:02",
+        ),
+        (
+            "févr. 03 00:45:02 box kernel: [ 12.000001] ",
+            "|box||févr. 03 00:45:02",
+        ),
+        (
+            "2024-04-29T14:55:41+0200 box kernel: ",
+            "|box||2024-04-29T14:55:41+0200",
+        ),
         ("kern  :err   : [ 1200.356630] ", "|||1200.356630"),
         ("kernel: [ 2478.486780] ", "|||2478.486780"),
         ("[Sat Jan  7 14:25:56 2023] ", "|||Sat Jan  7 14:25:56 2023"),
@@ -75,13 +92,20 @@ fn prefixes_come_off_and_say_where_the_line_is_from() {
         ("16:32:32 ", "|||16:32:32"),
         ("E   ", "|||"),
         ("> >  1: [default3]:[rank11]: ", "11|||"),
-        ("web | 2026-01-02T03:04:05Z (Worker pid=5) [rank2]: ", "2||5|2026-01-02T03:04:05Z"),
+        (
+            "web | 2026-01-02T03:04:05Z (Worker pid=5) [rank2]: ",
+            "2||5|2026-01-02T03:04:05Z",
+        ),
     ];
     for (prefix, expected) in cases {
         let line = fault(format!("{prefix}{FAULT}\n"));
         let show = |number: Option<u32>| number.map(|number| number.to_string());
         let fields = [show(line.rank), line.host, show(line.pid), line.time];
-        assert_eq!(fields.map(Option::unwrap_or_default).join("|"), expected, "{prefix}");
+        assert_eq!(
+            fields.map(Option::unwrap_or_default).join("|"),
+            expected,
+            "{prefix}"
+        );
     }
 }
 
@@ -126,7 +150,10 @@ fn colours_vanish_even_inside_a_needle() {
 fn saved_forms_read_alike() {
     let log = format!("start\n{FAULT}\nend\n");
     let utf16 = |bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
-        format!("\u{feff}{log}").encode_utf16().flat_map(bytes).collect()
+        format!("\u{feff}{log}")
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect()
     };
     let (head, tail) = log.as_bytes().split_at(12);
     for form in [
@@ -150,12 +177,23 @@ fn saved_forms_read_alike() {
 #[test]
 fn a_cut_off_stream_gives_what_it_has_and_says_so() {
     let log = format!("{FAULT}\n{}", steps(60_000));
-    for (name, packed) in [("gzip", gzip(log.as_bytes())), ("zstd", zstd(log.as_bytes()))] {
+    for (name, packed) in [
+        ("gzip", gzip(log.as_bytes())),
+        ("zstd", zstd(log.as_bytes())),
+    ] {
         let (lines, summary) = read(&packed[..packed.len() * 3 / 4]).unwrap();
         assert_eq!(lines[0].text, FAULT);
-        assert!(summary.cut_off.unwrap().contains(&format!("{name} data is cut off")));
+        assert!(
+            summary
+                .cut_off
+                .unwrap()
+                .contains(&format!("{name} data is cut off"))
+        );
         let error = read(&packed[..8]).err().unwrap();
-        assert!(error.to_string().contains("cut off after 0 bytes"), "{error}");
+        assert!(
+            error.to_string().contains("cut off after 0 bytes"),
+            "{error}"
+        );
     }
     let summary = read(format!("{FAULT}\nst\0\0\0\0\0\0")).unwrap().1;
     assert!(summary.cut_off.unwrap().contains("NUL"));
@@ -195,8 +233,13 @@ fn json_records_are_unwrapped() {
     ] {
         fault(record);
     }
-    let line = fault(format!(r#"{{"_PID":"7","_HOSTNAME":"n1","MESSAGE":"[rank2]: {FAULT}"}}"#));
-    assert_eq!((line.rank, line.pid, line.host), (Some(2), Some(7), Some("n1".into())));
+    let line = fault(format!(
+        r#"{{"_PID":"7","_HOSTNAME":"n1","MESSAGE":"[rank2]: {FAULT}"}}"#
+    ));
+    assert_eq!(
+        (line.rank, line.pid, line.host),
+        (Some(2), Some(7), Some("n1".into()))
+    );
 }
 
 #[test]
@@ -204,7 +247,10 @@ fn partial_records_are_joined() {
     for cut in [9, 75] {
         let (head, tail) = FAULT.split_at(cut);
         let tag = "2026-08-31T17:43:36.65Z stderr";
-        assert_eq!(fault(format!("{tag} F a\n{tag} P {head}\n{tag} F {tail}\n")).number, 2);
+        assert_eq!(
+            fault(format!("{tag} F a\n{tag} P {head}\n{tag} F {tail}\n")).number,
+            2
+        );
     }
     let (head, tail) = FAULT.split_at(75);
     let record = |text: &str| format!("{{\"log\":\"{text}\",\"stream\":\"stderr\"}}\n");
@@ -214,8 +260,14 @@ fn partial_records_are_joined() {
 
 #[test]
 fn glued_lines_come_apart() {
-    assert_eq!(fault(format!(" 3: 10%\r20%\r30%|#| 1.3it/s]{FAULT}\r40%\n")).rank, Some(3));
-    assert_eq!(fault(format!("[rank0]: loading{FAULT}[rank1]: next\n")).rank, None);
+    assert_eq!(
+        fault(format!(" 3: 10%\r20%\r30%|#| 1.3it/s]{FAULT}\r40%\n")).rank,
+        Some(3)
+    );
+    assert_eq!(
+        fault(format!("[rank0]: loading{FAULT}[rank1]: next\n")).rank,
+        None
+    );
     assert_eq!(fault(format!("[rank0]: a[rank1]: {FAULT}\n")).rank, Some(1));
     fault(format!("lost\0\0\0\0{FAULT}"));
     fault(format!("May 26 18:09:55 box app[1]: first#012{FAULT}"));
@@ -229,7 +281,10 @@ fn wrapped_lines_are_mended() {
     }
     let (head, tail) = FAULT.split_at(80);
     fault(format!("{}\nrest\n{head}\n{tail}\nend\n", "x".repeat(80)));
-    assert_eq!(hits(format!("{FAULT}\n{FAULT}\n{FAULT}\nend\n"))[2].text, FAULT);
+    assert_eq!(
+        hits(format!("{FAULT}\n{FAULT}\n{FAULT}\nend\n"))[2].text,
+        FAULT
+    );
     assert_eq!(hits("in an hour"), []);
 }
 
@@ -238,7 +293,11 @@ fn a_needle_is_found_once_at_every_seam() {
     let coloured = FAULT.replace("cess", "\x1b[31mcess");
     for seam in [BLOCK_SIZE.div_ceil(6), BLOCK_SIZE] {
         for before in seam - 26..seam + 2 {
-            let log = format!("{}\n{coloured}\n{}", "x".repeat(before), "y".repeat(BLOCK_SIZE));
+            let log = format!(
+                "{}\n{coloured}\n{}",
+                "x".repeat(before),
+                "y".repeat(BLOCK_SIZE)
+            );
             assert_eq!(fault(log).number, 2);
         }
     }
@@ -246,14 +305,21 @@ fn a_needle_is_found_once_at_every_seam() {
 
 #[test]
 fn neighbours_keep_their_numbers_after_the_window_slides() {
-    let log = format!("{}launch a\n{}{FAULT}\n\nend\n", steps(450_000), steps(50_000));
+    let log = format!(
+        "{}launch a\n{}{FAULT}\n\nend\n",
+        steps(450_000),
+        steps(50_000)
+    );
     let mut seen = Vec::new();
     let summary = scan(log.as_bytes(), &Needles::new([NEEDLE]), |hit| {
         let near = hit.before().take(2).chain(hit.after());
         seen.extend(near.chain(hit.before_holding("launch")));
     });
     seen.extend(summary.unwrap().last_holding("").take(1));
-    let seen: Vec<_> = seen.iter().map(|line| (line.number, &line.text[..])).collect();
+    let seen: Vec<_> = seen
+        .iter()
+        .map(|line| (line.number, &line.text[..]))
+        .collect();
     let expected = [
         (500_001, "step 49999 done"),
         (500_000, "step 49998 done"),
@@ -268,11 +334,18 @@ fn neighbours_keep_their_numbers_after_the_window_slides() {
 #[test]
 fn an_endless_line_gives_each_message_whole_and_once() {
     let gaps = [200_000, 10, 4000, 4090, 4500, 70_000];
-    let log = gaps.map(|gap| format!("{} {FAULT} ", "x".repeat(gap))).concat() + &"x".repeat(200_000);
+    let log = gaps
+        .map(|gap| format!("{} {FAULT} ", "x".repeat(gap)))
+        .concat()
+        + &"x".repeat(200_000);
     let lines = hits(log);
     let count = |line: &Line| line.text.matches(FAULT).count();
     assert_eq!(lines.iter().map(count).sum::<usize>(), gaps.len());
-    assert!(lines.iter().all(|line| line.number == 1 && line.text.len() < 140_000));
+    assert!(
+        lines
+            .iter()
+            .all(|line| line.number == 1 && line.text.len() < 140_000)
+    );
 }
 
 #[test]
@@ -291,8 +364,24 @@ fn a_muted_needle_is_not_visited_again() {
 fn no_mix_of_fragments_panics() {
     let long = "é".repeat(35_000);
     let fragments = [
-        "Memory access", " fault", "nan", "\n", "\r", " ", "\0\0", "\x1b[", "\x1b]", "[rank1]:", "1: ",
-        "{\"log\":\"", "\"}", "\\n", "\"", "2026-08-31T17:43:36.65Z stderr P ", "> ", FAULT,
+        "Memory access",
+        " fault",
+        "nan",
+        "\n",
+        "\r",
+        " ",
+        "\0\0",
+        "\x1b[",
+        "\x1b]",
+        "[rank1]:",
+        "1: ",
+        "{\"log\":\"",
+        "\"}",
+        "\\n",
+        "\"",
+        "2026-08-31T17:43:36.65Z stderr P ",
+        "> ",
+        FAULT,
     ];
     let needles = Needles::new([NEEDLE, "access fault", "nan"]);
     let mut random = fastrand::Rng::with_seed(2);
@@ -300,11 +389,23 @@ fn no_mix_of_fragments_panics() {
         let mut log = String::from("start");
         for _ in 0..60 {
             let is_long = random.u8(..) == 0;
-            log += if is_long { &long } else { fragments[random.usize(..fragments.len())] };
+            log += if is_long {
+                &long
+            } else {
+                fragments[random.usize(..fragments.len())]
+            };
         }
         let visit = |hit: &Hit| {
-            assert!(hit.before().take(3).all(|line| line.number <= hit.line.number));
-            assert!(hit.after().take(3).all(|line| line.number >= hit.line.number));
+            assert!(
+                hit.before()
+                    .take(3)
+                    .all(|line| line.number <= hit.line.number)
+            );
+            assert!(
+                hit.after()
+                    .take(3)
+                    .all(|line| line.number >= hit.line.number)
+            );
         };
         scan(log.as_bytes(), &needles, visit).unwrap();
     }
