@@ -1,4 +1,4 @@
-//! Builds test kernels with the pinned toolchain.
+//! Builds test kernels with the pinned toolchain, and drives its browser.
 //!
 //! ```
 //! use wavetrap_testkit::Build;
@@ -11,11 +11,13 @@
 //! Only tests and benchmarks use this crate, so every failure is a panic that says what to do.
 //! Results are kept in `.toolchain/cache`, which any number of processes may share.
 
+mod browser;
 mod build;
 mod cache;
 pub mod toolchain;
 mod triton;
 
+pub use browser::Browser;
 pub use build::{Build, Compression};
 pub use cache::Artifact;
 pub use triton::{Triton, TritonKernel};

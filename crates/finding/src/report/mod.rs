@@ -17,8 +17,8 @@ use crate::words::abridged;
 
 /// Of one name or one line. The JSON form has all of it.
 const MAX_VALUE_CHARS: usize = 400;
-/// Of a note or a command.
-const MAX_PROSE_CHARS: usize = 2000;
+/// Of a note.
+const MAX_PROSE_CHARS: usize = 1000;
 
 /// A name or a line: on one line, not too long, and with nothing invisible in it.
 fn legible(text: &str) -> String {

@@ -4,11 +4,13 @@ use thousands::Separable;
 
 use super::facts::Value::{self, Literal, Prose};
 use super::outline::{MAX_LISTED, capitalised, left_out};
-use crate::text::short_name;
-use crate::{Finding, PastLaunch, Position};
+use crate::words::abridged;
+use crate::{Finding, PastLaunch, Position, readable_name};
 
 /// Runs of ranks that a cell names.
 const MAX_RANGES: usize = 8;
+/// Of a kernel's name in the timeline.
+const MAX_STEP_CHARS: usize = 100;
 
 pub(super) struct Table {
     pub heading: &'static str,
@@ -119,7 +121,10 @@ pub(super) fn timeline(finding: &Finding) -> Vec<Step> {
     };
     let step = |run: &[PastLaunch]| Step {
         place: capitalised(&place(run[0].position, run[run.len() - 1].position)),
-        kernel: short_name(&run[0].kernel_name),
+        kernel: abridged(
+            without_parameters(&readable_name(&run[0].kernel_name)),
+            MAX_STEP_CHARS,
+        ),
         shape: shape(&run[0]).unwrap_or_default(),
         count: run.len(),
         failed: run[0].failed,
@@ -130,6 +135,16 @@ pub(super) fn timeline(finding: &Finding) -> Vec<Step> {
         .chunk_by(is_repeat)
         .map(step)
         .collect()
+}
+
+fn without_parameters(name: &str) -> &str {
+    let mut depth = 0;
+    let opening = name.rfind(|character| {
+        depth += i32::from(character == ')') - i32::from(character == '(');
+        depth == 0
+    });
+    let opening = opening.filter(|at| *at > 0 && name.ends_with(')'));
+    opening.map_or(name, |at| &name[..at])
 }
 
 fn place(first: Option<Position>, last: Option<Position>) -> String {

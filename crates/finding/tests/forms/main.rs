@@ -1,6 +1,9 @@
-//! The text and JSON forms of findings.
+//! The forms of findings.
 
+mod hostile;
+mod html;
 mod json;
+mod markdown;
 mod text;
 
 use wavetrap_finding::{

@@ -6,6 +6,7 @@ mod evidence;
 mod inputs;
 mod options;
 mod recorder;
+mod reports;
 
 use std::collections::BTreeMap;
 use std::fs;

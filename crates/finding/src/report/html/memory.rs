@@ -102,7 +102,7 @@ fn draw(rungs: &[Rung], target: &Target) -> Markup {
         let (rung_height, shape) = match *rung {
             Rung::Buffer(buffer) => (BUFFER_HEIGHT, buffer_box(buffer, target)),
             Rung::Gap(bytes) => (GAP_HEIGHT, gap(bytes)),
-            Rung::Access(offset) => (ACCESS_HEIGHT, access_box(offset, target)),
+            Rung::Access(offset) => (access_height(offset), access_box(offset, target)),
         };
         let top = height;
         height += rung_height;
@@ -125,7 +125,7 @@ fn buffer_box(buffer: Allocation, target: &Target) -> Markup {
     html! {
         g.buffer.blamed[is_blamed].freed[buffer.freed_event_seq.is_some()] {
             rect x=(BOX_LEFT) width=(BOX_WIDTH) height=(BUFFER_HEIGHT) rx="4" {}
-            (address_label(buffer.base, 17))
+            (address_label(buffer.base))
             text.name x=(TEXT_LEFT) y="17" {
                 @if let Some(index) = argument { "argument " (index) ": " }
                 (length(buffer.size))
@@ -144,21 +144,25 @@ fn gap(bytes: u64) -> Markup {
     }
 }
 
+fn access_height(offset: Option<u64>) -> u32 {
+    offset.map_or(ACCESS_HEIGHT, |_| BUFFER_HEIGHT)
+}
+
 fn access_box(offset: Option<u64>, target: &Target) -> Markup {
     html! {
         g.access {
-            rect x=(BOX_LEFT) width=(BOX_WIDTH) height=(ACCESS_HEIGHT) rx="4" {}
-            (address_label(target.address, 17))
-            text.name x=(TEXT_LEFT) y="17" {
-                (target.label)
-                @if let Some(offset) = offset { " ↑ " (length(offset)) " in" }
+            rect x=(BOX_LEFT) width=(BOX_WIDTH) height=(access_height(offset)) rx="4" {}
+            (address_label(target.address))
+            text.name x=(TEXT_LEFT) y="17" { (target.label) }
+            @if let Some(offset) = offset {
+                text.life x=(TEXT_LEFT) y="33" { (length(offset)) " into the above" }
             }
         }
     }
 }
 
-fn address_label(address: Address, baseline: u32) -> Markup {
-    html! { text.address x=(BOX_LEFT - 6) y=(baseline) text-anchor="end" { (address) } }
+fn address_label(address: Address) -> Markup {
+    html! { text.address x=(BOX_LEFT - 6) y="17" text-anchor="end" { (address) } }
 }
 
 fn life(buffer: Allocation) -> String {

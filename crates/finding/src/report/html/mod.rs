@@ -95,17 +95,17 @@ fn header(finding: &Finding, verdict: &Verdict) -> Markup {
 fn findings(finding: &Finding) -> Markup {
     let code = outline::code(finding);
     let evidence = listings("evidence", "Evidence", &outline::evidence(finding));
-    // Where the replay shows the faulting line, that says more than its list of events does.
-    let (early, late) = match code.is_empty() {
-        true => (Some(evidence), None),
-        false => (None, Some(evidence)),
+    // Where the replay shows the faulting line, that says more than the evidence does.
+    let (first, later) = match code.is_empty() {
+        true => (evidence, Markup::default()),
+        false => (listings("code", "Code around the fault", &code), evidence),
     };
     html! {
-        @if let Some(evidence) = early { (evidence) }
-        div.pair { (listings("code", "Code around the fault", &code)) div.stack { (memory::picture(finding)) (timeline(finding)) } }
-        (next_steps(finding))
-        (bullets("notes", "Notes", &finding.notes))
-        @if let Some(evidence) = late { (evidence) }
+        div.columns {
+            div.wide { (first) (next_steps(finding)) (bullets("notes", "Notes", &finding.notes)) }
+            div.narrow { (memory::picture(finding)) (timeline(finding)) }
+        }
+        (later)
         (listings("output", "Kernels printed", &outline::device_output(finding)))
         (bullets("violations", "Further violations", &outline::further_violations(finding)))
         (bullets("leads", "Leads", &outline::leads(finding)))
