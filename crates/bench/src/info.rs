@@ -1,14 +1,13 @@
 //! `wavetrap info` on a large recording, beside `cat` of its events file.
 
 use std::fs;
-use std::io;
-use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use wavetrap_hrr::{Argument, Call, Format, Hash, Launch, Writer};
+
+use crate::cost::{Cost, binary, measure, typical};
 
 const RATIO_TARGET: f64 = 5.0;
 const MEMORY_TARGET_MIB: f64 = 100.0;
@@ -58,21 +57,8 @@ pub struct Arguments {
     keep: Option<PathBuf>,
 }
 
-struct Cost {
-    wall: Duration,
-    cpu: Duration,
-    /// Peak resident memory, of which the heap is a part.
-    peak_mib: f64,
-}
-
 pub fn run(arguments: Arguments) -> Result<()> {
-    let wavetrap = arguments
-        .wavetrap
-        .unwrap_or(std::env::current_exe()?.with_file_name("wavetrap"));
-    ensure!(
-        wavetrap.exists(),
-        "run `cargo build --release -p wavetrap` first"
-    );
+    let wavetrap = binary(arguments.wavetrap)?;
     let scratch = tempfile::tempdir()?;
     let archive = arguments.keep.as_deref().unwrap_or(scratch.path());
     let written = generate(archive, arguments.events)?;
@@ -82,8 +68,17 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
     let (mut cat, mut info) = (Vec::new(), Vec::new());
     for _ in 0..arguments.runs {
-        cat.push(measure(Command::new("cat").arg(&events))?);
-        info.push(measure(Command::new(&wavetrap).arg("info").arg(archive))?);
+        cat.push(measure(
+            Command::new("cat").arg(&events).stdout(Stdio::null()),
+            0,
+        )?);
+        info.push(measure(
+            Command::new(&wavetrap)
+                .arg("info")
+                .arg(archive)
+                .stdout(Stdio::null()),
+            0,
+        )?);
     }
     println!(
         "{written} events, {} MiB, warm cache, median of {}",
@@ -196,42 +191,4 @@ fn check_report(wavetrap: &Path, archive: &Path, written: u64) -> Result<()> {
         && process["file_fault_count"] == 0;
     ensure!(is_right, "info misread the archive");
     Ok(())
-}
-
-fn measure(command: &mut Command) -> Result<Cost> {
-    let start = Instant::now();
-    let pid = command
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?
-        .id() as libc::pid_t;
-    let (mut status, mut usage) = (0, MaybeUninit::<libc::rusage>::uninit());
-    // SAFETY: both pointers are valid for writes, and nothing else waits for this child.
-    let waited = unsafe { libc::wait4(pid, &mut status, 0, usage.as_mut_ptr()) };
-    let wall = start.elapsed();
-    ensure!(waited == pid, io::Error::last_os_error());
-    ensure!(status == 0, "{command:?} failed");
-    // SAFETY: wait4 succeeded, so it filled `usage`.
-    let usage = unsafe { usage.assume_init() };
-    let duration =
-        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-    Ok(Cost {
-        wall,
-        cpu: duration(usage.ru_utime) + duration(usage.ru_stime),
-        peak_mib: usage.ru_maxrss as f64 / 1024.0,
-    })
-}
-
-/// The median times, and the highest peak.
-fn typical(costs: &[Cost]) -> Cost {
-    let median = |time: fn(&Cost) -> Duration| {
-        let mut times: Vec<_> = costs.iter().map(time).collect();
-        times.sort();
-        times[times.len() / 2]
-    };
-    Cost {
-        wall: median(|cost| cost.wall),
-        cpu: median(|cost| cost.cpu),
-        peak_mib: costs.iter().map(|cost| cost.peak_mib).fold(0.0, f64::max),
-    }
 }

@@ -1,9 +1,11 @@
 //! Measures wavetrap beside its peers.
 
 mod corpus;
+mod cost;
 mod engine;
 mod info;
 mod libraries;
+mod logs;
 
 use clap::Parser;
 
@@ -18,6 +20,8 @@ enum Command {
     Corpus(corpus::Arguments),
     /// Kernels of llama.cpp, rocPRIM and aiter on the engine, beside the host's answers
     Libraries,
+    /// `wavetrap triage` on generated logs of 1 GB, beside `grep -c`
+    Logs(logs::Arguments),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -26,5 +30,6 @@ fn main() -> anyhow::Result<()> {
         Command::Info(arguments) => info::run(arguments),
         Command::Corpus(arguments) => corpus::run(&arguments),
         Command::Libraries => libraries::run(),
+        Command::Logs(arguments) => logs::run(arguments),
     }
 }
