@@ -12,7 +12,15 @@ use aho_corasick::automaton::Automaton;
 use aho_corasick::dfa::DFA;
 use aho_corasick::{AhoCorasick, Anchored};
 
-const LANES: usize = 6;
+const LANES: usize = 8;
+/// From one lane to the next. A power of two would put all of them in one set of the cache.
+pub const STRIDE: usize = 4096 + 64;
+/// What is walked at once. Fixed sizes leave the walk with no bounds checks and no spills.
+const STRETCH: usize = LANES * STRIDE + REACH;
+/// Room for some 20,000 bytes of needles. What is not used is never touched.
+const TABLE_SIZE: usize = 1 << 21;
+/// Set in a state at which needles end.
+const ENDS: u32 = 1 << 31;
 /// The longest that a needle may be, with the white space that wrapping put in it.
 const REACH: usize = 256;
 /// A shorter needle must match exactly: `nan` is not in `in an`.
@@ -31,7 +39,7 @@ pub struct Needles {
     in_clean_text: AhoCorasick,
     classes: [u8; 256],
     /// A state is the index of its row, which has a column for each class. The start is 0.
-    table: Vec<u32>,
+    table: Box<[u32; TABLE_SIZE]>,
     /// From this row on, each state ends the needles that `ended` lists.
     first_end: usize,
     ended: Vec<Vec<usize>>,
@@ -67,7 +75,7 @@ impl Needles {
             texts,
             in_clean_text,
             classes,
-            table: Vec::new(),
+            table: vec![0; TABLE_SIZE].try_into().expect("the size is right"),
             first_end: 0,
             ended: Vec::new(),
             class_count: alphabet.len() + 2,
@@ -88,20 +96,24 @@ impl Needles {
         }
         states.sort_by_key(|&state| (state != start, automaton.is_match(state), state));
         states.dedup();
-        let starts = (0..).step_by(self.class_count);
-        let rows: HashMap<_, u32> = states.iter().copied().zip(starts).collect();
+        let row = |(index, &state): (usize, _)| {
+            let flag = if automaton.is_match(state) { ENDS } else { 0 };
+            (state, (index * self.class_count) as u32 | flag)
+        };
+        let rows: HashMap<_, _> = states.iter().enumerate().map(row).collect();
+        let mut table = Vec::new();
         for &state in &states {
-            self.table.extend([rows[&state], 0]);
+            table.extend([rows[&state] & !ENDS, 0]);
             let next = alphabet.iter().map(|&byte| step(state, byte));
-            self.table
-                .extend(next.map(|next| if next == start { 0 } else { rows[&next] }));
+            table.extend(next.map(|next| if next == start { 0 } else { rows[&next] }));
             if automaton.is_match(state) {
                 let needle = |index| automaton.match_pattern(state, index).as_usize();
                 let ended = (0..automaton.match_len(state)).map(needle);
                 self.ended.push(ended.collect());
             }
         }
-        self.first_end = self.table.len() - self.ended.len() * self.class_count;
+        self.table[..table.len()].copy_from_slice(&table);
+        self.first_end = table.len() - self.ended.len() * self.class_count;
     }
 
     pub(super) fn count(&self) -> usize {
@@ -128,14 +140,25 @@ impl Needles {
         from: usize,
         is_wanted: impl Fn(usize) -> bool,
     ) -> Vec<Candidate> {
-        let base = from.saturating_sub(REACH);
         let mut ends = Vec::new();
-        for (last, state) in self.walk(&text[base..]) {
-            let last = base + last;
-            if last >= from && !text[last].is_ascii_whitespace() {
-                let ended = self.ended[(state - self.first_end) / self.class_count].iter();
-                let wanted = ended.filter(|&&needle| is_wanted(needle));
-                ends.extend(wanted.map(|&needle| (last + 1, needle)));
+        let mut steps = Vec::with_capacity(STRIDE + REACH);
+        for base in (from.saturating_sub(REACH)..text.len()).step_by(LANES * STRIDE) {
+            match text[base..].first_chunk() {
+                Some(stretch) => self.walk(stretch, &mut steps),
+                None => {
+                    let mut padded = [0; STRETCH];
+                    padded[..text.len() - base].copy_from_slice(&text[base..]);
+                    self.walk(&padded, &mut steps);
+                }
+            }
+            for (offset, states) in steps.drain(..) {
+                for lane in (0..LANES).filter(|&lane| states[lane] & ENDS != 0) {
+                    let end = base + lane * STRIDE + offset + 1;
+                    let row = (states[lane] & !ENDS) as usize;
+                    let ended = self.ended[(row - self.first_end) / self.class_count].iter();
+                    let wanted = ended.filter(|&&needle| end > from && is_wanted(needle));
+                    ends.extend(wanted.map(|&needle| (end, needle)));
+                }
             }
         }
         ends.sort_unstable();
@@ -144,25 +167,24 @@ impl Needles {
         ends.into_iter().filter_map(confirm).collect()
     }
 
-    /// Each position at which a needle has ended, and the state there. The lanes overlap.
-    fn walk(&self, text: &[u8]) -> Vec<(usize, usize)> {
-        let stride = text.len().div_ceil(LANES);
-        let length = text.len().min(stride + REACH);
-        let starts: [_; LANES] = array::from_fn(|lane| (lane * stride).min(text.len() - length));
-        let lanes = starts.map(|start| &text[start..][..length]);
-        let (table, first_end) = (&self.table[..], self.first_end);
-        let mut states = [0; LANES];
-        let mut found = Vec::new();
-        for offset in 0..length {
-            for (lane, state) in states.iter_mut().enumerate() {
-                let class = self.classes[usize::from(lanes[lane][offset])];
-                *state = table[*state + usize::from(class)] as usize;
-                if *state >= first_end {
-                    record(&mut found, starts[lane] + offset, *state);
+    /// Notes each step at which a needle ends in some lane. The lanes overlap by [`REACH`].
+    #[inline(never)]
+    fn walk(&self, text: &[u8; STRETCH], steps: &mut Vec<(usize, [u32; LANES])>) {
+        let (table, classes) = (&*self.table, &self.classes);
+        let (mut offset, mut states) = (0, [0; LANES]);
+        while offset < STRIDE + REACH {
+            let mut flags = 0;
+            // The inner loop calls nothing, so the states stay in registers.
+            while offset < STRIDE + REACH && flags & ENDS == 0 {
+                for (lane, state) in states.iter_mut().enumerate() {
+                    let class = classes[usize::from(text[lane * STRIDE + offset])];
+                    *state = table[(*state + u32::from(class)) as usize % TABLE_SIZE];
+                    flags |= *state;
                 }
+                offset += 1;
             }
+            steps.push((offset - 1, states));
         }
-        found
     }
 
     /// Finds the start of the needle that ends `text`.
@@ -177,13 +199,6 @@ impl Needles {
             needle,
         })
     }
-}
-
-/// Out of line, so that the walk keeps its states in registers.
-#[cold]
-#[inline(never)]
-fn record(found: &mut Vec<(usize, usize)>, position: usize, state: usize) {
-    found.push((position, state));
 }
 
 fn solid(text: &str) -> impl Iterator<Item = u8> {

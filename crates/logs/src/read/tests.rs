@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use super::needles::STRIDE;
 use super::scanner::BLOCK_SIZE;
 use super::*;
 
@@ -291,7 +292,7 @@ fn wrapped_lines_are_mended() {
 #[test]
 fn a_needle_is_found_once_at_every_seam() {
     let coloured = FAULT.replace("cess", "\x1b[31mcess");
-    for seam in [BLOCK_SIZE.div_ceil(6), BLOCK_SIZE] {
+    for seam in [STRIDE, 8 * STRIDE, 8 * STRIDE + 256, BLOCK_SIZE] {
         for before in seam - 26..seam + 2 {
             let log = format!(
                 "{}\n{coloured}\n{}",
