@@ -126,14 +126,20 @@ impl Violation {
             (Some(index), _) => format!("argument {index}: "),
             (None, _) => String::new(),
         };
-        let life = match (buffer.event_seq, buffer.freed_event_seq) {
+        Some(format!("{name}{}{}", buffer_of(buffer.size), buffer.life()))
+    }
+}
+
+impl Allocation {
+    /// What tells it from other buffers, as a phrase that starts with a space.
+    pub(crate) fn life(&self) -> String {
+        match (self.event_seq, self.freed_event_seq) {
             (Some(made), Some(freed)) => {
                 format!(" allocated at event {made} and freed at event {freed}")
             }
             (Some(made), None) => format!(" allocated at event {made}"),
             (None, Some(freed)) => format!(" freed at event {freed}"),
-            (None, None) => format!(" at {}", buffer.base),
-        };
-        Some(format!("{name}{}{life}", buffer_of(buffer.size)))
+            (None, None) => format!(" at {}", self.base),
+        }
     }
 }

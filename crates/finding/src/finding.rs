@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use crate::{
     Access, Address, Agreement, Consequence, Dimensions, FaultClass, Group, LoggedPage, Owner,
-    Sweep, Violation, kernel,
+    Sweep, Violation, family, kernel,
 };
 
 /// Raised only if a key changes its meaning. Adding a key does not.
@@ -144,7 +144,17 @@ impl Finding {
     pub fn name_kernel(&mut self, symbol: &str) {
         self.kernel_name = Some(symbol.to_owned());
         self.kernel_demangled = Some(kernel::readable_name(symbol));
-        self.kernel_family = Some(kernel::family(symbol));
+        self.kernel_family = Some(family::family(symbol));
+    }
+
+    /// The violation that the class rests on. Beside a log, that is only one that shows the logged fault.
+    pub fn deciding_violation(&self) -> Option<&Violation> {
+        self.violations
+            .first()
+            .filter(|first| match self.replay_agreement {
+                Some(agreement) => agreement == Agreement::SameFault,
+                None => first.kind.class() == self.fault_class,
+            })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Address, Allocation, Evidence, FaultClass};
+use crate::{Evidence, FaultClass};
 
 /// Who can probably fix a fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -71,31 +71,6 @@ pub enum Agreement {
     OtherFault,
     /// It meets none.
     NotReproduced,
-}
-
-/// The recorded buffer that a logged page belongs to or lies beside.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct LoggedPage {
-    /// The page's first byte.
-    pub address: Address,
-    /// Where it lies.
-    pub relation: Relation,
-    /// The bytes between the buffer and the page, or the page's offset when it is inside.
-    pub distance: u64,
-    /// The buffer.
-    pub allocation: Allocation,
-}
-
-/// Where a page lies, seen from a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Relation {
-    /// They share a byte.
-    Inside,
-    /// Past the buffer's end.
-    After,
-    /// Below its start.
-    Before,
 }
 
 /// Repeated replays of one recording. They never decide the class.

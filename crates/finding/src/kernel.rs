@@ -33,33 +33,21 @@ impl fmt::Write for Bounded {
     }
 }
 
-/// The library that a name points to, spelled as AMD's triage scripts spell it.
-pub(crate) fn family(symbol: &str) -> String {
-    if symbol.starts_with("Cijk_") {
-        tensile_family(symbol)
-    } else if symbol.starts_with("_ZN2at6native") || symbol.contains("at::native::") {
-        "pytorch_kernel".to_owned()
-    } else {
-        "other".to_owned()
-    }
-}
-
-fn tensile_family(symbol: &str) -> String {
-    let is_tile = |part: &&str| {
-        part.strip_prefix("MT")
-            .is_some_and(|sides| sides.split('x').all(|side| side.parse::<u32>().is_ok()))
+/// Whether a name that a log printed, perhaps demangled, wrapped or cut short, can be this symbol's.
+pub fn is_same_kernel(printed: &str, symbol: &str) -> bool {
+    // Demanglers disagree on how to write types, so only the function's own name is compared.
+    let stem = |name: &str| {
+        let name = readable_name(name).replace("(anonymous namespace)", "");
+        let name = name.trim_start_matches("void ").trim_end_matches(".kd");
+        name.split(['<', '('])
+            .next()
+            .unwrap_or_default()
+            .replace(' ', "")
     };
-    let stream_k = symbol.split('_').find_map(|part| match part {
-        "SK3" => Some("streamk"),
-        "SK2" => Some("streamk_variant"),
-        _ => None,
-    });
-    let parts = [
-        Some("hipblaslt_gemm"),
-        symbol.split('_').find(is_tile),
-        stream_k,
-    ];
-    Vec::from_iter(parts.into_iter().flatten()).join("/")
+    match printed.split_once("...").or(printed.split_once('…')) {
+        Some((head, _)) => symbol.starts_with(head) || stem(symbol).starts_with(&stem(head)),
+        None => stem(printed) == stem(symbol),
+    }
 }
 
 #[cfg(test)]
@@ -88,20 +76,16 @@ mod tests {
     }
 
     #[test]
-    fn families_follow_the_name() {
-        for (symbol, expected) in [
-            (
-                "Cijk_Alik_Bljk_BBS_MT128x192x128_SK3_WS64",
-                "hipblaslt_gemm/MT128x192x128/streamk",
-            ),
-            (
-                "Cijk_Ailk_Bljk_SB_MT64x64x8_SK0_WS64",
-                "hipblaslt_gemm/MT64x64x8",
-            ),
-            ("_ZN2at6native13reduce_kernelEv", "pytorch_kernel"),
-            ("_ZN4vllm15rms_norm_kernelEv", "other"),
+    fn a_printed_name_is_known_in_any_spelling() {
+        for (printed, is_same) in [
+            ("_Z5scalePfi.kd", true),
+            ("scale(float*, int)", true),
+            ("_Z5sca...", true),
+            ("sca…", true),
+            ("scale_rows(float*, int)", false),
+            ("_Z6gat...", false),
         ] {
-            assert_eq!(family(symbol), expected);
+            assert_eq!(is_same_kernel(printed, "_Z5scalePfi"), is_same, "{printed}");
         }
     }
 }

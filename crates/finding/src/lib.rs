@@ -7,10 +7,12 @@
 
 mod class;
 mod describe;
+mod family;
 mod finding;
 mod job;
 mod kernel;
 mod number;
+mod page;
 mod report;
 mod scene;
 mod text;
@@ -18,10 +20,12 @@ mod violation;
 mod words;
 
 pub use class::{FaultClass, Outcome};
+pub use family::is_library_kernel;
 pub use finding::{Completeness, Evidence, Finding, Lead, Position};
-pub use job::{Agreement, Consequence, Group, LoggedPage, Owner, Relation, Sweep, SweepRun};
-pub use kernel::readable_name;
+pub use job::{Agreement, Consequence, Group, Owner, Sweep, SweepRun};
+pub use kernel::{is_same_kernel, readable_name};
 pub use number::{Address, Dimensions, Offset};
+pub use page::{LoggedPage, Relation};
 pub use report::{Html, Markdown};
 pub use scene::{Excerpt, ListedInstruction, PastLaunch, Scene};
 pub use text::Text;

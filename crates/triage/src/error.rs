@@ -3,18 +3,24 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::first_few;
+use crate::input::Unread;
+
 /// A failure that leaves nothing to report. What leaves something is a note of the finding.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// An input does not exist or cannot be listed.
     #[error("{0}: {1}")]
     Input(PathBuf, io::Error),
-    /// No input is an archive. This is the first of them.
-    #[error(
-        "{0}: not an HRR recording (a folder with events.bin, or with pid-N folders), \
-         and logs cannot be triaged yet"
-    )]
-    NoRecording(PathBuf),
+    /// A file is no log.
+    #[error("{0}: {1}")]
+    Log(String, wavetrap_logs::read::Error),
+    /// A file is no table of runs.
+    #[error("{0}: not a sweep: {1}")]
+    Sweep(PathBuf, String),
+    /// Each of several inputs has its own cause.
+    #[error("nothing could be read: {0}")]
+    NothingReadable(String),
     /// The process that was asked for is not in the archives.
     #[error("no process {pid} was recorded; the recorded ones are {recorded}")]
     NoSuchProcess {
@@ -29,4 +35,15 @@ pub enum Error {
     /// No process could be replayed.
     #[error(transparent)]
     Replay(#[from] wavetrap_replay::Error),
+}
+
+impl Error {
+    pub(crate) fn nothing_readable(unread: Vec<Unread>) -> Self {
+        match <[Unread; 1]>::try_from(unread) {
+            Ok([only]) => only.error,
+            Err(all) => Self::NothingReadable(
+                first_few(all.iter().map(|input| input.error.to_string())).join("; "),
+            ),
+        }
+    }
 }

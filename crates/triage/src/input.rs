@@ -9,53 +9,119 @@ use wavetrap_hrr::Archive;
 
 use crate::Error;
 
-/// Enough for `job/node/rank.hrr`, and little enough that a slip such as `/` ends soon.
-const MAX_DEPTH: usize = 3;
+/// Enough for torchrun's `logs/job/attempt/rank/stderr.log`, and little enough that a slip such as `/` ends.
+const MAX_DEPTH: usize = 6;
+/// The extensions of the files that a recorder keeps at the top of an archive.
+const ARCHIVE_PARTS: [&str; 4] = ["bin", "json", "lock", "tmp"];
 
-/// The user's paths by kind, with folders opened and repeats dropped.
+/// The user's paths by kind, in order of name, with folders opened and repeats dropped.
 #[derive(Default)]
 pub(crate) struct Inputs {
     pub archives: Vec<PathBuf>,
-    /// Every other file, and `-` for stdin.
-    pub logs: Vec<PathBuf>,
+    pub logs: Vec<LogFile>,
+    pub unread: Vec<Unread>,
+}
+
+/// A file that is no archive, or `-` for stdin.
+pub(crate) struct LogFile {
+    pub path: PathBuf,
+    /// Whether the user named it, rather than its folder.
+    pub is_named: bool,
+}
+
+/// An input that gave nothing.
+pub(crate) struct Unread {
+    pub error: Error,
+    /// False for an empty file, and for what merely lay in a folder.
+    pub may_hide_a_fault: bool,
 }
 
 impl Inputs {
-    pub fn sort(paths: &[PathBuf]) -> Result<Self, Error> {
+    pub fn sort(paths: &[PathBuf]) -> Self {
+        let mut paths = paths.to_vec();
+        paths.sort();
+        paths.dedup();
         let mut inputs = Self::default();
         for path in paths {
-            match path == "-" {
-                true => inputs.logs.push(path.clone()),
-                false => inputs.add(path, 0)?,
+            match path == Path::new("-") {
+                true => inputs.logs.push(LogFile {
+                    path,
+                    is_named: true,
+                }),
+                false => inputs.add(&path, 0),
             }
         }
         let mut seen = HashSet::new();
-        for list in [&mut inputs.archives, &mut inputs.logs] {
-            list.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
-        }
-        Ok(inputs)
+        let mut is_new =
+            |path: &Path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+        inputs.archives.retain(|path| is_new(path));
+        inputs.logs.retain(|log| is_new(&log.path));
+        inputs
     }
 
-    fn add(&mut self, path: &Path, depth: usize) -> Result<(), Error> {
-        let unreadable = |cause| Error::Input(path.to_owned(), cause);
-        // A link that the user named is followed. One found in a folder could lead anywhere.
-        let metadata = if depth == 0 {
-            fs::metadata(path)
-        } else {
-            fs::symlink_metadata(path)
+    fn add(&mut self, path: &Path, depth: usize) {
+        if let Err(cause) = self.try_add(path, depth) {
+            self.unread.push(Unread {
+                error: Error::Input(path.to_owned(), cause),
+                may_hide_a_fault: depth == 0,
+            });
+        }
+    }
+
+    fn try_add(&mut self, path: &Path, depth: usize) -> io::Result<()> {
+        let is_named = depth == 0;
+        // A link or a pipe that the user named is read. One found in a folder could lead anywhere, or never end.
+        let kind = match is_named {
+            true => fs::metadata(path)?.file_type(),
+            false => fs::symlink_metadata(path)?.file_type(),
         };
-        let metadata = metadata.map_err(unreadable)?;
-        if !metadata.is_symlink() && Archive::is_at(path) {
+        let is_plain = kind.is_dir() || kind.is_file();
+        if !is_plain && !is_named {
+            return Err(io::Error::other(
+                "a link, pipe or device is read only when it is named",
+            ));
+        }
+        if is_plain && Archive::is_at(path) {
             self.archives.push(path.to_owned());
-        } else if metadata.is_dir() && depth < MAX_DEPTH {
-            for child in children(path).map_err(unreadable)? {
-                self.add(&child, depth + 1)?;
-            }
+            let loose = children(path)
+                .into_iter()
+                .flatten()
+                .filter(|child| is_loose(child));
+            loose.for_each(|child| self.add(&child, depth + 1));
+        } else if !kind.is_dir() {
+            self.logs.push(LogFile {
+                path: path.to_owned(),
+                is_named,
+            });
+        } else if depth == MAX_DEPTH {
+            return Err(io::Error::other(
+                "a folder this deep is read only when it is named",
+            ));
         } else {
-            self.logs.push(path.to_owned());
+            let before = self.count();
+            children(path)?
+                .iter()
+                .for_each(|child| self.add(child, depth + 1));
+            if is_named && self.count() == before {
+                return Err(io::Error::other(
+                    "the folder holds no log and no HRR recording",
+                ));
+            }
         }
         Ok(())
     }
+
+    fn count(&self) -> usize {
+        self.archives.len() + self.logs.len() + self.unread.len()
+    }
+}
+
+/// Whether a child of an archive's folder is a file that someone left there, as a log often is.
+fn is_loose(child: &Path) -> bool {
+    let extension = child.extension().unwrap_or_default();
+    child.is_file()
+        && !ARCHIVE_PARTS.iter().any(|part| extension == *part)
+        && !Archive::is_at(child)
 }
 
 fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -1,20 +1,41 @@
 //! Evidence in, one finding out.
 //!
-//! `input` sorts what the user gave by kind. Each kind of evidence has a module that turns it into a
-//! [`Finding`], and [`triage`] joins those. Recordings are the one kind that is read so far.
+//! | Module | Job |
+//! |---|---|
+//! | `input` | Sorts what the user gave by kind |
+//! | `logs` | Reads the logs, and writes up the cause that they show |
+//! | `recording` | Replays processes, looking for that cause, and writes up the one that says most |
+//! | `join` | Makes one finding of the two |
+//! | `sweep` | Says whether repeated replays agree |
 
 mod error;
 mod input;
+mod join;
+mod logs;
 mod recording;
+mod sweep;
 
 use std::path::{Path, PathBuf};
 
-use wavetrap_finding::Finding;
+use wavetrap_finding::{FaultClass, Finding, Outcome, counted};
 use wavetrap_hrr::IdTable;
 use wavetrap_replay::Progress;
 
 pub use error::Error;
-use input::Inputs;
+use input::{Inputs, Unread};
+use logs::Logs;
+
+/// Of notes of one sort. A damaged archive or a folder of other things can give hundreds.
+const MAX_ALIKE: usize = 8;
+
+/// What there is to go on.
+#[derive(Clone, Debug, Default)]
+pub struct Case {
+    /// Logs, archives, folders of these, and `-` for stdin.
+    pub paths: Vec<PathBuf>,
+    /// A table of repeated replays.
+    pub sweep: Option<PathBuf>,
+}
 
 /// How to treat recordings.
 #[derive(Clone, Debug, Default)]
@@ -30,40 +51,80 @@ pub struct Options {
 /// Is told how far the replay of the process at a path has come.
 pub type Watcher<'a> = dyn FnMut(&Path, &Progress) + 'a;
 
-/// Finds what went wrong in one job, from its recordings, its logs and folders of these.
-pub fn triage(
-    paths: &[PathBuf],
-    options: &Options,
-    watcher: &mut Watcher,
-) -> Result<Finding, Error> {
-    let Inputs { archives, logs } = Inputs::sort(paths)?;
-    if archives.is_empty() {
-        return Err(Error::NoRecording(
-            paths.first().cloned().unwrap_or_default(),
-        ));
+/// Finds what went wrong in one job. The order of the inputs does not matter.
+pub fn triage(case: &Case, options: &Options, watcher: &mut Watcher) -> Result<Finding, Error> {
+    let sweep = case.sweep.as_deref().map(sweep::Table::read).transpose()?;
+    let Inputs {
+        archives,
+        logs,
+        mut unread,
+    } = Inputs::sort(&case.paths);
+    let logs = Logs::read(&logs, &mut unread);
+    let logged = logs.as_ref().and_then(Logs::fault);
+    let replayed =
+        (!archives.is_empty()).then(|| recording::investigate(&archives, logged, options, watcher));
+    let recorded = match replayed.transpose() {
+        Err(error @ Error::Archive(_)) => {
+            unread.insert(
+                0,
+                Unread {
+                    error,
+                    may_hide_a_fault: true,
+                },
+            );
+            None
+        }
+        other => other?,
+    };
+    let mut finding = match (logs, recorded) {
+        (Some(logs), recorded) => join::join(&logs, recorded),
+        (None, Some(recorded)) => recorded.finding,
+        (None, None) if unread.is_empty() => Finding::default(),
+        (None, None) => return Err(Error::nothing_readable(unread)),
+    };
+    if let Some(sweep) = sweep {
+        sweep.add_to(&mut finding);
     }
-    let mut finding = recording::investigate(&archives, options, watcher)?;
-    finding.notes.extend(unread(&logs));
+    admit(&unread, &mut finding);
     Ok(finding)
 }
 
 /// Finds what went wrong in one archive.
 pub fn replay(archive: &Path, options: &Options, watcher: &mut Watcher) -> Result<Finding, Error> {
-    recording::investigate(&[archive.to_owned()], options, watcher)
+    Ok(recording::investigate(&[archive.to_owned()], None, options, watcher)?.finding)
 }
 
-fn unread(logs: &[PathBuf]) -> Option<String> {
-    let (first, others) = logs.split_first()?;
-    let subject = match others.len() as u64 {
-        0 => format!("{} was", first.display()),
-        more => format!(
-            "{} and {} were",
-            first.display(),
-            wavetrap_finding::counted(more, "other file")
-        ),
-    };
-    Some(format!(
-        "{subject} not read: wavetrap does not read logs yet, so this finding rests on \
-         the recording alone."
-    ))
+/// Says what was not read. A pass does not stand if the fault may be in there.
+fn admit(unread: &[Unread], finding: &mut Finding) {
+    let notes = first_few(
+        unread
+            .iter()
+            .map(|input| format!("Not read: {}.", input.error)),
+    );
+    if finding.fault_class.outcome() == Outcome::Pass
+        && unread.iter().any(|input| input.may_hide_a_fault)
+    {
+        finding.fault_class = FaultClass::Inconclusive;
+        finding.meaning =
+            Some("What was read shows no fault, but an input could not be read.".to_owned());
+        finding.notes.splice(..0, notes);
+        finding.next_steps.insert(
+            0,
+            "Run again with that input readable, or without it.".to_owned(),
+        );
+    } else {
+        finding.notes.extend(notes);
+    }
+}
+
+fn first_few(mut notes: impl Iterator<Item = String>) -> Vec<String> {
+    let mut kept = Vec::from_iter(notes.by_ref().take(MAX_ALIKE));
+    match notes.count() as u64 {
+        0 => {}
+        more => kept.push(format!(
+            "Left out: {} of that sort.",
+            counted(more, "more note")
+        )),
+    }
+    kept
 }

@@ -7,25 +7,67 @@ use wavetrap_finding::{
 use wavetrap_replay::{Call, Mismatch, Sighting, Suspicion};
 
 use super::verdict::{self, Verdict};
-use super::{Replayed, errors};
+use super::{Replayed, errors, meaning};
+use crate::Options;
 
-/// The finding, less its notes and next steps.
-pub(super) fn gather(replayed: &Replayed, verdict: Verdict) -> Finding {
+/// The finding, less its notes and next steps. It blames a call only if the verdict `is_cause`.
+pub(super) fn gather(
+    replayed: &Replayed,
+    verdict: Verdict,
+    is_cause: bool,
+    options: &Options,
+) -> Finding {
+    let mut finding = totals(replayed, verdict);
+    finding.gpu = finding.capture_gcn_arch.clone();
+    let versions = [
+        ("HIP", &finding.capture_hip_runtime_version),
+        ("comgr", &finding.capture_comgr_version),
+    ];
+    finding.versions = versions
+        .into_iter()
+        .filter_map(|(name, version)| Some((name.to_owned(), version.clone()?)))
+        .collect();
+    finding.scene.launches = replayed.report.last_launches.clone();
+    if !is_cause {
+        finding.evidence = evidence(replayed, Verdict::Pass);
+        if let Some(page) = replayed.bearing.page {
+            finding
+                .scene
+                .surround(page.address, &replayed.report.buffers);
+            finding.scene.include(page.allocation);
+        }
+        return finding;
+    }
+    finding.evidence = evidence(replayed, verdict);
+    finding.meaning = Some(meaning::of(verdict).to_owned());
+    finding.owner = meaning::owner(verdict);
+    match verdict {
+        Verdict::Violation(sighting) => {
+            blame_launch(&mut finding, sighting);
+            finding.scene = sighting.scene(&replayed.process, &options.replay);
+        }
+        Verdict::Divergence(mismatch) => blame_call(&mut finding, mismatch.call),
+        Verdict::Inconclusive | Verdict::Pass => {}
+    }
+    finding
+}
+
+fn totals(replayed: &Replayed, verdict: Verdict) -> Finding {
     let Replayed {
         process,
         integrity,
         report,
+        ..
     } = replayed;
     let (manifest, checks) = (process.manifest(), &report.comparisons);
     let metadata = manifest.metadata();
     let standing = verdict::violations(replayed).into_iter();
-    let mut finding = Finding {
+    Finding {
         fault_class: verdict.class(),
         violations: standing
             .map(|sighting| sighting.violation.clone())
             .collect(),
         leads: leads(replayed, verdict),
-        evidence: evidence(replayed, verdict),
         sources: vec![replayed.source()],
         kernels_launched: Some(report.launches_run),
         last_progress_kernel: report.last_kernel.clone(),
@@ -54,13 +96,7 @@ pub(super) fn gather(replayed: &Replayed, verdict: Verdict) -> Finding {
             .first()
             .map(|(_, name)| (*name).to_owned()),
         ..Finding::default()
-    };
-    match verdict {
-        Verdict::Violation(sighting) => blame_launch(&mut finding, sighting),
-        Verdict::Divergence(mismatch) => blame_call(&mut finding, mismatch.call),
-        Verdict::Inconclusive | Verdict::Pass => {}
     }
-    finding
 }
 
 fn blame_call(finding: &mut Finding, call: Call) {

@@ -1,10 +1,13 @@
 //! From archives to a finding.
 //!
 //! `search` replays processes until one shows a fault, `verdict` weighs each replay by the rules of
-//! evidence, and `facts`, `notes` and `steps` write up the one that was chosen.
+//! evidence, `logged` compares it with what a log shows, and `facts`, `meaning`, `notes` and `steps`
+//! write up the one that was chosen.
 
 mod errors;
 mod facts;
+mod logged;
+mod meaning;
 mod notes;
 mod search;
 mod steps;
@@ -12,11 +15,13 @@ mod verdict;
 
 use std::path::PathBuf;
 
-use wavetrap_finding::Finding;
+use wavetrap_finding::{Agreement, Finding};
 use wavetrap_hrr::{Integrity, Process};
 use wavetrap_replay::{ArchitectureSource, ErrorTrace, GapKind, Report};
 
+use crate::logs::Logged;
 use crate::{Error, Options, Watcher};
+use logged::Bearing;
 use search::Search;
 use verdict::Verdict;
 
@@ -25,6 +30,7 @@ struct Replayed {
     process: Process,
     integrity: Integrity,
     report: Report,
+    bearing: Bearing,
 }
 
 impl Replayed {
@@ -64,30 +70,51 @@ impl Replayed {
     }
 }
 
+/// What recordings show.
+pub(crate) struct Recorded {
+    /// Beside a logged fault, it blames no event or kernel for any other fault.
+    pub finding: Finding,
+    /// Whether the logged fault may be in a kernel that the finding does not list.
+    pub fault_may_be_elsewhere: bool,
+}
+
 /// The finding for archives that are processes of one job.
 pub(crate) fn investigate(
     archives: &[PathBuf],
+    logged: Option<Logged>,
     options: &Options,
     watcher: &mut Watcher,
-) -> Result<Finding, Error> {
-    let search = Search::run(archives, options, watcher)?;
+) -> Result<Recorded, Error> {
+    let search = Search::run(archives, logged, options, watcher)?;
     let chosen = &search.chosen;
     let verdict = match Verdict::of(chosen) {
         Verdict::Pass if !search.unreadable.is_empty() => Verdict::Inconclusive,
         verdict => verdict,
     };
-    let mut finding = facts::gather(chosen, verdict);
-    finding.scene.launches = chosen.report.last_launches.clone();
-    if let Verdict::Violation(sighting) = verdict {
-        finding.scene = sighting.scene(&chosen.process, &options.replay);
-    }
-    finding.notes = notes::write(&search, verdict, options);
-    finding.next_steps = steps::suggest(&search, verdict, options);
-    finding.sources.extend(
-        search
-            .others
-            .iter()
-            .map(|other| other.path.display().to_string()),
+    let agreement = logged.map(|logged| logged::agreement(chosen, verdict, logged));
+    let is_cause = agreement.is_none_or(|agreement| agreement == Agreement::SameFault);
+    let mut finding = facts::gather(chosen, verdict, is_cause, options);
+    finding.replay_agreement = agreement;
+    finding.logged_page = chosen.bearing.page;
+    finding.notes.extend(
+        logged
+            .into_iter()
+            .flat_map(|logged| logged::notes(chosen, verdict, logged)),
     );
-    Ok(finding)
+    finding
+        .notes
+        .extend(notes::write(&search, verdict, is_cause, options));
+    finding.next_steps = steps::suggest(&search, verdict, is_cause, options);
+    let others = search.others.iter();
+    finding
+        .sources
+        .extend(others.map(|other| other.path.display().to_string()));
+
+    let is_lost = chosen.run_failed()
+        && !chosen.left_work_out()
+        && logged.is_some_and(|logged| !logged.is_from_playback);
+    Ok(Recorded {
+        finding,
+        fault_may_be_elsewhere: is_lost || search.total() > 1,
+    })
 }

@@ -7,19 +7,21 @@ use wavetrap_replay::{Replacement, StopReason};
 use super::search::Search;
 use super::verdict::{self, Verdict};
 use super::{Replayed, errors, facts};
-use crate::Options;
+use crate::{Options, first_few};
 
-/// Of notes of one sort. A damaged archive can give hundreds.
-const MAX_ALIKE: usize = 8;
-
-pub(super) fn write(search: &Search, verdict: Verdict, options: &Options) -> Vec<String> {
+pub(super) fn write(
+    search: &Search,
+    verdict: Verdict,
+    is_cause: bool,
+    options: &Options,
+) -> Vec<String> {
     let replayed = &search.chosen;
     let unreadable = search
         .unreadable
         .iter()
         .map(|error| format!("A process was not replayed: {error}."));
     let obstacles = first_few(verdict::obstacles(replayed).into_iter().chain(unreadable));
-    let meaning = meaning(search, verdict, options);
+    let meaning = meaning(search, verdict, is_cause, options);
     let opening = match verdict {
         Verdict::Inconclusive => [obstacles, meaning],
         _ => [meaning, obstacles],
@@ -46,23 +48,13 @@ pub(super) fn write(search: &Search, verdict: Verdict, options: &Options) -> Vec
     [opening.concat(), rest.concat()].concat()
 }
 
-fn first_few(mut notes: impl Iterator<Item = String>) -> Vec<String> {
-    let mut kept = Vec::from_iter(notes.by_ref().take(MAX_ALIKE));
-    match notes.count() as u64 {
-        0 => {}
-        more => kept.push(format!(
-            "Left out: {} of that sort.",
-            counted(more, "more note")
-        )),
-    }
-    kept
-}
-
 /// How the verdict and the fate of the recorded run bear on each other.
-fn meaning(search: &Search, verdict: Verdict, options: &Options) -> Vec<String> {
+fn meaning(search: &Search, verdict: Verdict, is_cause: bool, options: &Options) -> Vec<String> {
     let replayed = &search.chosen;
     let mut notes = Vec::new();
     match verdict {
+        // Beside a logged fault that this is not, the comparison with the log has said it.
+        Verdict::Violation(_) if !is_cause => {}
         Verdict::Violation(sighting) if verdict.is_fatal() => {
             notes.push(fatal(replayed, &sighting.violation))
         }
@@ -71,6 +63,11 @@ fn meaning(search: &Search, verdict: Verdict, options: &Options) -> Vec<String> 
                 replayed.run_failed() || search.others.iter().any(|other| other.run_failed);
             notes.push(survivable(&sighting.violation, job_failed));
         }
+        Verdict::Divergence(mismatch) if !is_cause => notes.push(format!(
+            "At event {}, {}.",
+            mismatch.call.seq,
+            facts::differences(mismatch)
+        )),
         Verdict::Divergence(_) => notes.push(divergence(options)),
         Verdict::Inconclusive | Verdict::Pass => {}
     }

@@ -3,14 +3,19 @@
 //! A fault kills one process, and its peers then wait, time out or finish. So the one that matters
 //! has often recorded the least, and size is no guide. Those that crashed are replayed first. The rest
 //! follow, because a program that exits on the error leaves a complete recording.
+//!
+//! A log changes the question to which process had the logged fault, and may name it.
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use wavetrap_finding::{FaultClass, counted};
 use wavetrap_hrr::{Archive, Integrity, Process};
 
 use super::Replayed;
+use super::logged::{Bearing, Tie};
 use super::verdict::{Verdict, Weight};
+use crate::logs::Logged;
 use crate::{Error, Options, Watcher};
 
 /// How many other processes a note names.
@@ -19,6 +24,8 @@ const MAX_NAMED: usize = 4;
 /// The process whose replay says the most, and what became of the others.
 pub(super) struct Search {
     pub chosen: Replayed,
+    /// Why the log points to it.
+    fit: Fit,
     pub others: Vec<Summary>,
     /// Those that were left when a fault was found.
     pub unplayed: Vec<Candidate>,
@@ -35,60 +42,111 @@ pub(super) struct Summary {
     pub path: PathBuf,
     pub run_failed: bool,
     class: FaultClass,
+    fit: Fit,
     weight: Weight,
+}
+
+/// How well a process fits the logged fault, the strongest sign first. Without a log, all fit alike.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    tie: Option<Tie>,
+    is_named: bool,
+    is_fatal: bool,
+    run_failed: bool,
+    /// From the logged page to its nearest buffer. Each process has its buffers somewhere else.
+    gap: Option<Reverse<u64>>,
+}
+
+impl Fit {
+    fn of(replayed: &Replayed, logged: Logged) -> Self {
+        Self {
+            tie: replayed.bearing.tie,
+            is_named: logged.is_of_a_kernel()
+                && names(logged, &replayed.process)
+                && replayed.report.totals.launches > 0,
+            is_fatal: Verdict::of(replayed).is_fatal(),
+            run_failed: replayed.run_failed(),
+            gap: replayed.bearing.page.map(|page| Reverse(page.gap())),
+        }
+    }
+}
+
+fn names(logged: Logged, process: &Process) -> bool {
+    !logged.is_from_playback
+        && process
+            .pid()
+            .is_some_and(|pid| logged.fault.details.pid == Some(pid))
 }
 
 impl Search {
     pub fn run(
         archives: &[PathBuf],
+        logged: Option<Logged>,
         options: &Options,
         watcher: &mut Watcher,
     ) -> Result<Self, Error> {
         let mut unreadable = Vec::new();
-        let mut queue = candidates(archives, options, &mut unreadable)?.into_iter();
+        let mut queue = candidates(archives, options, &mut unreadable)?;
+        queue.sort_by_key(|candidate| {
+            !logged.is_some_and(|logged| names(logged, &candidate.process))
+        });
+        let mut queue = queue.into_iter();
         let mut summaries: Vec<Summary> = Vec::new();
         let mut best: Option<(usize, Replayed)> = None;
         for candidate in queue.by_ref() {
-            let replayed = match candidate.replay(options, watcher) {
+            let replayed = match candidate.replay(logged, options, watcher) {
                 Ok(replayed) => replayed,
                 Err(error) => {
                     unreadable.push(error);
                     continue;
                 }
             };
-            let summary = Summary::of(&replayed);
-            let weight = summary.weight;
+            let summary = Summary::of(&replayed, logged);
+            let ends_search = match logged.filter(Logged::is_of_a_kernel) {
+                Some(_) => summary.fit.tie.is_some(),
+                None => summary.weight == Weight::Fatal,
+            };
             if best
                 .as_ref()
-                .is_none_or(|(index, _)| weight > summaries[*index].weight)
+                .is_none_or(|(index, _)| summary.rank() > summaries[*index].rank())
             {
                 best = Some((summaries.len(), replayed));
             }
             summaries.push(summary);
-            if weight == Weight::Fatal {
+            if ends_search {
                 break;
             }
         }
         let Some((index, chosen)) = best else {
             return Err(unreadable.swap_remove(0));
         };
-        summaries.remove(index);
         Ok(Self {
             chosen,
+            fit: summaries.remove(index).fit,
             others: summaries,
             unplayed: queue.collect(),
             unreadable,
         })
     }
 
+    /// How many processes there are.
+    pub fn total(&self) -> usize {
+        1 + self.others.len() + self.unplayed.len() + self.unreadable.len()
+    }
+
     /// Which process was chosen and why, when there was a choice.
     pub fn explain(&self) -> Vec<String> {
-        let total = 1 + self.others.len() + self.unplayed.len() + self.unreadable.len();
+        let total = self.total();
         if total == 1 {
             return Vec::new();
         }
-        let chosen = Summary::of(&self.chosen);
+        let chosen = Summary::of(&self.chosen, None);
         let why = match (chosen.weight, chosen.run_failed) {
+            _ if self.fit.tie.is_some() => "its replay shows the logged fault",
+            _ if self.fit.is_named => "the log names it",
+            _ if self.fit.gap.is_some() && !self.fit.is_fatal => {
+                "no replay shows the logged fault, and this one fits it best"
+            }
             (Weight::Fatal, true) => "its run failed, and its replay shows a fault",
             (Weight::Fatal, false) => "its replay shows a fault",
             (Weight::Survivable, _) => "no replay shows a fault, and this one shows a lesser error",
@@ -168,12 +226,20 @@ fn with_pid(processes: Vec<Process>, pid: u64) -> Result<Vec<Process>, Error> {
 }
 
 impl Candidate {
-    fn replay(self, options: &Options, watcher: &mut Watcher) -> Result<Replayed, Error> {
+    fn replay(
+        self,
+        logged: Option<Logged>,
+        options: &Options,
+        watcher: &mut Watcher,
+    ) -> Result<Replayed, Error> {
         let Self { process, integrity } = self;
-        let report = wavetrap_replay::replay(&process, &options.replay, &mut |progress| {
+        let mut report = wavetrap_replay::replay(&process, &options.replay, &mut |progress| {
             watcher(process.path(), progress)
         })?;
         Ok(Replayed {
+            bearing: logged.map_or_else(Bearing::default, |logged| {
+                Bearing::find(&mut report, logged)
+            }),
             process,
             integrity,
             report,
@@ -191,12 +257,17 @@ impl Candidate {
 }
 
 impl Summary {
-    fn of(replayed: &Replayed) -> Self {
+    fn rank(&self) -> (Fit, Weight) {
+        (self.fit, self.weight)
+    }
+
+    fn of(replayed: &Replayed, logged: Option<Logged>) -> Self {
         let verdict = Verdict::of(replayed);
         Self {
             path: replayed.process.path().to_owned(),
             run_failed: replayed.run_failed(),
             class: verdict.class(),
+            fit: logged.map_or_else(Fit::default, |logged| Fit::of(replayed, logged)),
             weight: verdict.weight(replayed),
         }
     }

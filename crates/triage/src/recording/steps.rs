@@ -12,10 +12,19 @@ use super::search::Search;
 use super::verdict::Verdict;
 use crate::Options;
 
-pub(super) fn suggest(search: &Search, verdict: Verdict, options: &Options) -> Vec<String> {
+pub(super) fn suggest(
+    search: &Search,
+    verdict: Verdict,
+    is_cause: bool,
+    options: &Options,
+) -> Vec<String> {
     let replayed = &search.chosen;
     let mut steps = Vec::new();
     match verdict {
+        Verdict::Violation(_) | Verdict::Divergence(_) if !is_cause => steps.push(format!(
+            "wavetrap replay {}",
+            path_argument(replayed.process.path())
+        )),
         Verdict::Violation(sighting) => {
             steps.extend([inspect(&sighting.violation), try_a_fix(replayed, sighting)])
         }

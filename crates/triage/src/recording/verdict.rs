@@ -75,9 +75,10 @@ impl<'a> Verdict<'a> {
 
 /// The violations that stand, the deciding one first.
 pub(super) fn violations(replayed: &Replayed) -> Vec<&Sighting> {
+    let logged = usize::from(replayed.bearing.tie.is_some());
     let mut standing = Vec::from_iter(&replayed.report.violations);
     standing.retain(|sighting| !is_refuted(replayed, sighting));
-    standing.sort_by_key(|sighting| sighting.violation.rank());
+    standing[logged..].sort_by_key(|sighting| sighting.violation.rank());
     standing
 }
 
@@ -89,7 +90,9 @@ pub(super) fn refuted(replayed: &Replayed) -> impl Iterator<Item = &Sighting> {
 
 /// A GPU that gets through a kernel has decoded it, so the fault is in our decoder or our copy of the code.
 fn is_refuted(replayed: &Replayed, sighting: &Sighting) -> bool {
-    sighting.violation.kind == Kind::IllegalInstruction && !replayed.run_failed()
+    sighting.violation.kind == Kind::IllegalInstruction
+        && !replayed.run_failed()
+        && replayed.bearing.tie.is_none()
 }
 
 /// Why finding nothing would not be a pass, as sentences.

@@ -6,41 +6,37 @@ use std::path::Path;
 use serde_json::{Value, json};
 use wavetrap_testkit::{Build, Compression};
 
-use super::{assert_mentions, finding};
+use super::{Job, assert_mentions, finding};
 use crate::support::{command, recording, run};
-
-/// Their labels rest on the log. This is what the recording supports alone.
-const WITHOUT_THE_LOG: [(&str, &str); 3] = [
-    ("gather_tail_lost.hrr", "replay_pass"),
-    ("gather_blocking.hrr", "replay_pass"),
-    ("gather_empty.hrr", "inconclusive"),
-];
 
 #[test]
 fn every_recording_gives_its_labelled_finding() {
     let labels = fs::read_to_string(recording("expected.jsonl")).unwrap();
     assert_eq!(labels.lines().count(), 16);
     for line in labels.lines() {
-        let mut label: Value = serde_json::from_str(line).unwrap();
-        if let Some((_, class)) = WITHOUT_THE_LOG
+        let label: Value = serde_json::from_str(line).unwrap();
+        let inputs = ["archive", "log"]
             .iter()
-            .find(|(name, _)| label["archive"] == *name)
-        {
-            label["fault_class"] = json!(class);
-        }
-        let log = label["log"].as_str().map(recording);
-        let log = Vec::from_iter(log.as_deref().and_then(Path::to_str));
-        let archive = recording(label["archive"].as_str().unwrap());
-        assert_as_labelled(
-            &finding(&archive, &log, label["fault_class"].as_str().unwrap()),
-            &label,
-        );
+            .filter_map(|key| label[key].as_str());
+        let finding = inputs.map(recording).fold(Job::new(), Job::with).finding();
+        assert_as_labelled(&finding, &label);
+        let agreement = label.get("log").map(|_| match label.get("violation") {
+            Some(_) => "same_fault",
+            None => "not_reproduced",
+        });
+        assert_eq!(finding["replay_agreement"], json!(agreement), "{line}");
+        assert!(finding["meaning"].is_string(), "{line}");
     }
 }
 
 fn assert_as_labelled(finding: &Value, label: &Value) {
     let name = &label["archive"];
-    for key in ["kernel_name", "failing_event_seq", "d2h_pass"] {
+    for key in [
+        "fault_class",
+        "kernel_name",
+        "failing_event_seq",
+        "d2h_pass",
+    ] {
         if let Some(expected) = label.get(key) {
             assert_eq!(&finding[key], expected, "{key} of {name}");
         }
@@ -139,13 +135,15 @@ fn the_number_of_threads_does_not_change_the_finding() {
 #[test]
 fn the_example_prints_what_the_manual_shows() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let printed = run(command()
-        .current_dir(&root)
-        .args(["triage", "examples/gather.hrr"]))
+    let printed = run(command().current_dir(&root).args([
+        "triage",
+        "examples/gather.log",
+        "examples/gather.hrr",
+    ]))
     .exits(1)
     .stdout;
     let manual = fs::read_to_string(root.join("docs/triage.md")).unwrap();
-    let shown = format!("$ wavetrap triage examples/gather.hrr\n{printed}```");
+    let shown = format!("$ wavetrap triage examples/gather.log examples/gather.hrr\n{printed}```");
     assert!(manual.contains(&shown), "{printed}");
     let source = fs::read_to_string(root.join("examples/gather.hip")).unwrap();
     assert!(printed.contains("gather.hip:11 "));

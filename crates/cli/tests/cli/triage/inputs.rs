@@ -1,13 +1,10 @@
 //! What may be passed to `triage`, and what comes back to be pasted.
 
-use std::env;
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{assert_mentions, copy_into, copy_of, finding, triage};
+use super::{assert_mentions, copy_into, copy_of, finding, shell};
 use crate::support::{command, recording, run};
 
 #[test]
@@ -20,8 +17,7 @@ fn inputs_are_told_apart_by_content_in_any_order() {
         finding(&log, &[archive.to_str().unwrap()], "illegal_memory_access"),
         finding(folder.path(), &[], "illegal_memory_access"),
     ] {
-        assert_eq!(finding["sources"], serde_json::json!([archive]));
-        assert_mentions(&finding["notes"], "run.hrr was not read");
+        assert_eq!(finding["sources"], serde_json::json!([log, archive]));
     }
 }
 
@@ -35,25 +31,6 @@ fn several_archives_are_the_processes_of_one_job() {
         "illegal_memory_access",
     );
     assert_mentions(&finding["notes"], "Of 2 processes");
-}
-
-#[test]
-fn inputs_with_no_recording_are_an_error_that_names_the_cause() {
-    let empty = TempDir::new().unwrap();
-    for (input, cause) in [
-        (recording("gather_empty.log"), "logs cannot be triaged yet"),
-        ("-".into(), "logs cannot be triaged yet"),
-        (empty.path().into(), "not an HRR recording"),
-        (empty.path().join("absent"), "No such file"),
-    ] {
-        let run = triage(&input, &[]).exits(2);
-        assert!(
-            run.stderr.contains(input.to_str().unwrap()) && run.stderr.contains(cause),
-            "{}",
-            run.stderr
-        );
-        assert_eq!(run.stdout, "");
-    }
 }
 
 #[test]
@@ -82,13 +59,7 @@ fn suggested_commands_run_as_pasted_whatever_the_path() {
         .filter_map(|step| step.as_str());
     let commands = Vec::from_iter(steps.filter(|step| step.starts_with("wavetrap ")));
     assert!(!commands.is_empty());
-    let bin = Path::new(env!("CARGO_BIN_EXE_wavetrap")).parent().unwrap();
-    let path = format!("{}:{}", bin.display(), env::var("PATH").unwrap());
     for pasted in commands {
-        run(Command::new("sh")
-            .args(["-c", pasted])
-            .current_dir(&folder)
-            .env("PATH", &path))
-        .exits(0);
+        shell(pasted, folder.path()).exits(0);
     }
 }

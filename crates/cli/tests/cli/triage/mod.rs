@@ -4,21 +4,38 @@ mod corpus;
 mod damage;
 mod evidence;
 mod inputs;
+mod job;
+mod logs;
 mod options;
+mod playback;
 mod recorder;
 mod reports;
+mod skill;
+mod together;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support::{Run, command, recording, run};
+use job::{Job, assert_has, page_fault};
 
 fn triage(input: &Path, options: &[&str]) -> Run {
     run(command().arg("triage").arg(input).args(options))
+}
+
+/// Runs a command line as a user's shell would, with the binary on its path.
+fn shell(line: &str, folder: &Path) -> Run {
+    let bin = Path::new(env!("CARGO_BIN_EXE_wavetrap")).parent().unwrap();
+    let path = format!("{}:{}", bin.display(), env::var("PATH").unwrap());
+    run(Command::new("sh")
+        .args(["-c", line])
+        .current_dir(folder)
+        .env("PATH", path))
 }
 
 /// The finding as JSON, once the class and its exit status are as expected.

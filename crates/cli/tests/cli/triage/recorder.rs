@@ -17,6 +17,7 @@ const KERNELS: &str = r#"
 KERNEL(store) { buffer[index] = 7; }
 KERNEL(load) { buffer[0] = buffer[index]; }
 KERNEL(chase) { buffer[buffer[0] + index] = 7; }
+KERNEL(last_group) { if (__builtin_amdgcn_workgroup_id_x() == 3) buffer[index] = 7; }
 KERNEL(trap) { __builtin_trap(); }
 KERNEL(wait) { while (!buffer[index]) {} }
 KERNEL(count) { for (long i = 0; i < index; i++) buffer[0] += 1; }
@@ -29,10 +30,14 @@ pub struct Recorder(pub Writer);
 
 impl Recorder {
     pub fn new(folder: &Path, target: &str) -> Self {
+        Self::with_format(folder, target, Format::new(6))
+    }
+
+    pub fn with_format(folder: &Path, target: &str, format: Format) -> Self {
         let code = Build::new("kernels.cl", KERNELS)
             .line_tables()
             .code_object(target);
-        let mut recorder = Self(Writer::create(folder, Format::new(6)).unwrap());
+        let mut recorder = Self(Writer::create(folder, format).unwrap());
         recorder.load(&code.bytes());
         recorder
             .0

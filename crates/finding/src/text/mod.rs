@@ -1,5 +1,7 @@
 //! A finding as a person reads it in a terminal.
 
+mod job;
+
 use std::fmt::{self, Display, Formatter};
 
 use thousands::Separable;
@@ -11,6 +13,7 @@ use crate::{
 
 const WIDTH: usize = 100;
 const MAX_NAME_CHARS: usize = 200;
+const MAX_QUOTE_CHARS: usize = 400;
 /// Of further violations, and of leads. The JSON form has them all.
 const MAX_LISTED: usize = 5;
 
@@ -29,9 +32,10 @@ impl Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let finding = self.finding;
         writeln!(f, "{}", Printable(headline(finding)))?;
+        let call = failing_call(finding).or_else(|| totals(finding));
         write_block(
             f,
-            &Block::from_iter(failing_call(finding).or_else(|| totals(finding))),
+            &Block::from_iter(job::site(finding).into_iter().chain(call)),
         )?;
         for block in self.blocks().iter().filter(|block| !block.is_empty()) {
             writeln!(f)?;
@@ -50,14 +54,18 @@ fn write_block(f: &mut Formatter<'_>, block: &Block) -> fmt::Result {
 impl Text<'_> {
     fn blocks(&self) -> Vec<Block> {
         let finding = self.finding;
-        let (mut blocks, further) = match finding.violations.split_first() {
-            Some((first, rest)) if first.kind.class() == finding.fault_class => {
-                (vec![first.clauses(), code(first)], rest)
-            }
-            _ => (vec![evidence(finding)], &finding.violations[..]),
+        let (mut blocks, further) = match finding.deciding_violation() {
+            Some(first) => (
+                vec![first.clauses(), code(first), evidence(finding, false)],
+                &finding.violations[1..],
+            ),
+            None => (vec![evidence(finding, true)], &finding.violations[..]),
         };
         blocks.extend([
             self.device_output(),
+            job::reading(finding),
+            job::peers(finding),
+            job::sweep(finding),
             listed(further, "violation", |violation| briefly("also", violation)),
             listed(&finding.leads, "lead", |lead| match &lead.violation {
                 Some(violation) => [briefly("lead", violation), paragraph("", &lead.text)].concat(),
@@ -99,6 +107,9 @@ pub(crate) fn headline(finding: &Finding) -> String {
     let class = finding.fault_class;
     let is_cut = finding.archive_complete == Some(Completeness::No);
     let rest = match (&finding.kernel_name, class.outcome()) {
+        (Some(kernel), _) if finding.kernel_inferred => {
+            &format!(", inferred to be in {}", short_name(kernel))
+        }
         (Some(kernel), _) => &format!(" in {}", short_name(kernel)),
         (None, Outcome::Pass) if is_cut => ", but that does not clear the program",
         (None, Outcome::Pass) if !finding.leads.is_empty() => ", but there is a lead",
@@ -155,18 +166,23 @@ fn code(violation: &Violation) -> Block {
         .collect()
 }
 
-/// A pass or a missing verdict has no claim to back; its notes say what there is to say.
-fn evidence(finding: &Finding) -> Block {
-    if matches!(
+/// The lines of logs, and the events if they back a claim. For a pass, the notes say what there is to say.
+fn evidence(finding: &Finding, with_events: bool) -> Block {
+    let is_claim = !matches!(
         finding.fault_class.outcome(),
         Outcome::Pass | Outcome::Unknown
-    ) {
-        return Block::new();
-    }
+    );
     let placed = finding.evidence.iter().filter_map(|evidence| {
         Some(match evidence.position? {
-            Position::Line(line) => format!("{}:{line}: {}", evidence.source, evidence.text),
-            Position::Seq(seq) => format!("event {seq}: {}", evidence.text),
+            Position::Line(line) => format!(
+                "{}:{line}: {}",
+                evidence.source,
+                abridged(&evidence.text, MAX_QUOTE_CHARS)
+            ),
+            Position::Seq(seq) if with_events && is_claim => {
+                format!("event {seq}: {}", evidence.text)
+            }
+            Position::Seq(_) => return None,
         })
     });
     placed.flat_map(|line| wrapped(&line, "", "  ")).collect()
@@ -209,12 +225,12 @@ fn next_step(step: &str) -> Block {
     }
 }
 
-/// Text that hangs from a four-letter label, or goes on under the one before.
+/// Text that hangs from a label, or goes on under a four-letter one.
 fn paragraph(label: &str, text: &str) -> Block {
     const HANG: &str = "      ";
     match label {
         "" => wrapped(text, HANG, HANG),
-        _ => wrapped(text, &format!("{label}: "), HANG),
+        _ => wrapped(text, &format!("{label}: "), &" ".repeat(label.len() + 2)),
     }
 }
 

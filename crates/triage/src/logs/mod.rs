@@ -1,0 +1,115 @@
+//! From logs to a finding.
+
+mod facts;
+mod trace;
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use rayon::prelude::*;
+use wavetrap_finding::FaultClass;
+use wavetrap_logs::{Decision, Fault, Log, Playback, decide, examine, read};
+
+use crate::Error;
+use crate::input::{LogFile, Unread};
+
+/// All the logs that could be read, and what they show together.
+pub(crate) struct Logs {
+    pub decision: Decision,
+    pub sources: Vec<String>,
+    /// A sentence for each log that ends early.
+    cut_off: Vec<String>,
+    cause_is_from_playback: bool,
+}
+
+/// The fault that logs show.
+#[derive(Clone, Copy)]
+pub(crate) struct Logged<'a> {
+    pub fault: &'a Fault,
+    /// Whether it happened in `hrr-playback`, whose addresses and process are not the recorded ones.
+    pub is_from_playback: bool,
+}
+
+impl Logged<'_> {
+    /// Whether a running kernel did it, rather than the host, a copy engine or the command processor.
+    pub fn is_of_a_kernel(&self) -> bool {
+        use FaultClass::*;
+        let client = self.fault.details.client.as_deref().unwrap_or_default();
+        matches!(
+            self.fault.class,
+            IllegalMemoryAccess | ReadOnlyPageFault | DeviceAssert | IllegalInstruction | Hang
+        ) && !["SDMA", "CP"]
+            .iter()
+            .any(|engine| client.starts_with(engine))
+    }
+}
+
+impl Logs {
+    /// `None` if none of the files is readable.
+    pub fn read(files: &[LogFile], unread: &mut Vec<Unread>) -> Option<Self> {
+        let results: Vec<_> = files.par_iter().map(|file| read_one(&file.path)).collect();
+        let mut logs = Vec::new();
+        for (file, result) in files.iter().zip(results) {
+            match result {
+                Ok(log) => logs.push(log),
+                Err(cause) => unread.push(Unread {
+                    may_hide_a_fault: file.is_named && !matches!(cause, read::Error::Empty),
+                    error: Error::Log(name(&file.path), cause),
+                }),
+            }
+        }
+        (!logs.is_empty()).then(|| Self::weigh(&logs))
+    }
+
+    fn weigh(logs: &[Log]) -> Self {
+        let decision = decide(logs);
+        let deciding_line = decision
+            .cause
+            .as_ref()
+            .and_then(|cause| cause.evidence.first());
+        let deciding_log =
+            deciding_line.and_then(|line| logs.iter().find(|log| log.source == line.source));
+        let cut_off = |log: &Log| {
+            Some(format!(
+                "A log ends early, so a later fault would not show. {}: {}.",
+                log.source,
+                log.cut_off.as_ref()?
+            ))
+        };
+        Self {
+            cause_is_from_playback: deciding_log
+                .is_some_and(|log| log.playback != Playback::default()),
+            sources: logs.iter().map(|log| log.source.clone()).collect(),
+            cut_off: logs.iter().filter_map(cut_off).collect(),
+            decision,
+        }
+    }
+
+    /// The cause, unless it is a pass or a refusal, which say nothing against the workload.
+    pub fn fault(&self) -> Option<Logged<'_>> {
+        let fault = self.decision.cause.as_ref()?;
+        let is_fault = !matches!(
+            fault.class,
+            FaultClass::ReplayPass | FaultClass::ArchiveVersionMismatch
+        );
+        is_fault.then_some(Logged {
+            fault,
+            is_from_playback: self.cause_is_from_playback || fault.details.api.is_some(),
+        })
+    }
+}
+
+fn read_one(path: &Path) -> Result<Log, read::Error> {
+    match path == "-" {
+        true => examine(&name(path), io::stdin().lock()),
+        false => examine(&name(path), File::open(path)?),
+    }
+}
+
+fn name(path: &Path) -> String {
+    match path == "-" {
+        true => "stdin".to_owned(),
+        false => path.display().to_string(),
+    }
+}
