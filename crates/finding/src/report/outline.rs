@@ -25,7 +25,7 @@ impl Verdict {
             Some(_) => finding.fault_class.headline().to_owned(),
             None => headline(finding),
         };
-        let violation = deciding_violation(finding);
+        let violation = finding.deciding_violation();
         let account = [
             violation.map(Violation::sentence),
             failing_call(finding).or_else(|| totals(finding)),
@@ -42,12 +42,6 @@ impl Verdict {
 pub(super) fn capitalised(text: &str) -> String {
     let (first, rest) = text.split_at(text.ceil_char_boundary(1));
     first.to_uppercase() + rest
-}
-
-/// The violation that gives the finding its class, if one does.
-pub(super) fn deciding_violation(finding: &Finding) -> Option<&Violation> {
-    let first = finding.violations.first()?;
-    (first.kind.class() == finding.fault_class).then_some(first)
 }
 
 /// Quoted lines under a caption.
@@ -135,7 +129,8 @@ fn passages<'a>(cited: impl Iterator<Item = &'a Evidence>) -> Vec<Row> {
 
 /// The source and the instructions around the fault, as far as they are known.
 pub(super) fn code(finding: &Finding) -> Vec<Listing> {
-    let listings = deciding_violation(finding)
+    let listings = finding
+        .deciding_violation()
         .map(|violation| [source(finding, violation), instructions(finding, violation)]);
     listings.into_iter().flatten().flatten().collect()
 }
@@ -202,7 +197,7 @@ pub(super) fn device_output(finding: &Finding) -> Vec<Listing> {
 
 /// The violations beside the deciding one, in prose.
 pub(super) fn further_violations(finding: &Finding) -> Vec<String> {
-    let further = &finding.violations[deciding_violation(finding).iter().len()..];
+    let further = &finding.violations[finding.deciding_violation().iter().len()..];
     listed(further, "violation", placed)
 }
 

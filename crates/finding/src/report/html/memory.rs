@@ -6,7 +6,6 @@
 use maud::{Markup, html};
 
 use super::parts::section;
-use crate::report::outline::deciding_violation;
 use crate::words::length;
 use crate::{Access, Address, Allocation, Finding};
 
@@ -48,7 +47,9 @@ pub(super) fn picture(finding: &Finding) -> Markup {
 
 fn target(finding: &Finding) -> Option<Target> {
     let address = finding.fault_address?;
-    let Some(violation) = deciding_violation(finding).filter(|seen| seen.address == Some(address))
+    let Some(violation) = finding
+        .deciding_violation()
+        .filter(|seen| seen.address == Some(address))
     else {
         return Some(Target {
             address,
