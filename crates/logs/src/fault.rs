@@ -2,22 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use wavetrap_finding::{Access, FaultClass};
+use wavetrap_finding::{Access, FaultClass, Owner};
 
-/// Who is most likely to have to fix a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Owner {
-    /// The program, its inputs, or the way it was built or started.
-    Application,
-    /// A library or runtime that the program uses.
-    Library,
-    /// The kernel driver or the GPU's firmware.
-    Driver,
-    /// The GPU or the machine around it.
-    Hardware,
-    /// The machine or tool that replayed a recording, and not the recorded program.
-    ReplayMachine,
-}
+use crate::event::Event;
 
 /// A message of the catalogue, in plain words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,4 +96,5 @@ pub struct Fault {
     pub count: u64,
     /// The ranks that they name.
     pub ranks: BTreeSet<u64>,
+    pub(crate) event: Event,
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wavetrap_finding::Completeness;
 
+use crate::sighting::Sighting;
 use crate::{Fault, Quote};
 
 /// What one log shows. Its size is bounded whatever the size of the log.
@@ -25,6 +26,10 @@ pub struct Log {
     pub line_count: u64,
     /// Why it ends early, if it does, as a clause to put after its name.
     pub cut_off: Option<String>,
+    /// Page faults of the kernel log, one of which may be what another log reports.
+    pub(crate) records: Vec<Sighting>,
+    /// The tasks that a launcher or a signal handler says aborted.
+    pub(crate) aborted: BTreeSet<u64>,
 }
 
 /// The software and hardware that a log names.

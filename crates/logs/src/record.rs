@@ -1,0 +1,196 @@
+//! A page fault in the kernel log: a record of several lines, and its status register.
+
+use wavetrap_finding::Access;
+
+use crate::catalogue::meanings;
+use crate::pattern::Pattern;
+use crate::read::{Hit, Line};
+use crate::sighting::Sighting;
+
+/// A record is eleven lines at most, and those of eight GPUs can interleave.
+const REACH_LINES: usize = 88;
+
+static PCI: Pattern = Pattern::new(r"\b(?<pci>[[:xdigit:]]{4}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.\d)");
+static HEADER: Pattern = Pattern::new(r"page fault \(src_id|GPU fault detected");
+static PROCESS: Pattern = Pattern::new(r"(?:(?:for|in) process|Process) (?<process>.*?)\s*pid (?<pid>\d+) thread");
+static PAGE: Pattern = Pattern::new(
+    r"(?:at address|at page) (?<address>0x[[:xdigit:]]{16})(?: from client (?<decimal_client>\d+)\s*$)?",
+);
+static STATUS: Pattern = Pattern::new(
+    r"(?<hub>GC|MM)?VM_L2_PROTECTION_FAULT_STATUS(?<low>_LO32)?:\s*(?<status>0x[[:xdigit:]]{8})",
+);
+static CLIENT: Pattern = Pattern::new(r"Faulty UTCL2 client ID: (?<client>.*) \(0x");
+/// Before gfx9 the driver printed the page's number, and decoded the access itself.
+static OLD_FAULT: Pattern =
+    Pattern::new(r"VM fault \(.*\) at page (?<page>\d+), (?<access>read|write) from '?(?<client>\w*)");
+
+/// The GPU generations whose status registers differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Generation {
+    Gfx9,
+    Gfx10,
+    Gfx11,
+    Gfx12,
+}
+
+/// `VM_L2_PROTECTION_FAULT_STATUS`.
+#[derive(Clone, Copy)]
+struct Status {
+    bits: u32,
+    generation: Generation,
+}
+
+impl Status {
+    fn field(self, low: u32, width: u32) -> u32 {
+        (self.bits >> low) & ((1 << width) - 1)
+    }
+
+    fn access(self) -> Access {
+        if self.field(18, 1) == 1 { Access::Write } else { Access::Read }
+    }
+
+    fn vmid(self) -> u32 {
+        self.field(20, 4)
+    }
+
+    /// The client's name on the graphics hub.
+    fn client(self) -> Option<&'static str> {
+        use Generation::*;
+        const SHARED: [&str; 8] = ["CPF", "CPC", "CPG", "RLC", "TCP", "SQC (inst)", "SQC (data)", "SQG"];
+        let id = self.field(9, 9) as usize;
+        Some(match (self.generation, id) {
+            (_, 4..=11) => SHARED[id - 4],
+            (Gfx9, 0..=3) => ["CB", "DB", "IA", "WD"][id],
+            (Gfx9, 12) | (Gfx12, 20) => "PA",
+            (Gfx9, _) => return None,
+            (Gfx10 | Gfx11, 0) => "CB/DB",
+            (Gfx12, 0..=1) => ["CB", "DB"][id],
+            (_, 2..=3) => ["GE1", "GE2"][id - 2],
+            (_, 13..=15) => ["SDMA0", "SDMA1", "GCR"][id - 13],
+            (Gfx10 | Gfx11, 16..=17) => ["SDMA2", "SDMA3"][id - 16],
+            (Gfx12, 18..=19) => ["WGS", "DSM"][id - 18],
+            _ => return None,
+        })
+    }
+
+    fn flags(self) -> impl Iterator<Item = &'static str> {
+        const UNCORRECTABLE: &str = "uncorrectable error flagged";
+        const FATAL: &str = "fatal error flagged";
+        const PARTIAL: &str = "partially resident page";
+        const SHARED: &[(u32, &str)] = &[
+            (4, "page not mapped"),
+            (5, "reading not allowed"),
+            (6, "writing not allowed"),
+            (7, "executing not allowed"),
+            (8, "mapping error"),
+            (19, "atomic"),
+            (24, "from a virtual function"),
+            (0, "more faults followed"),
+        ];
+        let upper: &[_] = match self.generation {
+            Generation::Gfx9 => &[(29, UNCORRECTABLE), (30, FATAL)],
+            Generation::Gfx10 => &[],
+            Generation::Gfx11 => &[(29, PARTIAL), (30, FATAL)],
+            Generation::Gfx12 => &[(30, PARTIAL), (31, UNCORRECTABLE)],
+        };
+        let set = SHARED.iter().chain(upper).filter(move |(bit, _)| self.field(*bit, 1) == 1);
+        set.map(|(_, words)| *words)
+    }
+
+    fn describe(self, client: Option<&str>) -> String {
+        let access = if self.access() == Access::Write { "write" } else { "read" };
+        let client = match client {
+            Some(name @ "TCP") => format!("{name} (a kernel's vector access)"),
+            Some("SQC (data)") => "SQC (a kernel's scalar load)".to_owned(),
+            Some("SQC (inst)") => "SQC (an instruction fetch)".to_owned(),
+            Some(name) => name.to_owned(),
+            None => format!("client {}", self.field(9, 9)),
+        };
+        let flags: String = self.flags().flat_map(|flag| ["; ", flag]).collect();
+        format!("The status register {:#010x} shows a {access} by {client} in VMID {}{flags}.", self.bits, self.vmid())
+    }
+}
+
+fn pci(line: &Line) -> Option<String> {
+    let of = |text| PCI.groups(text)?.string("pci");
+    of(&line.text).or_else(|| of(&line.prefix))
+}
+
+/// The lines of the same GPU, up to its next record.
+fn of_same_record(first: &Line, lines: impl Iterator<Item = Line>) -> Vec<Line> {
+    let gpu = pci(first);
+    lines
+        .take(REACH_LINES)
+        .filter(|line| pci(line).is_none_or(|other| Some(other) == gpu))
+        .take_while(|line| !HEADER.matches(&line.text))
+        .collect()
+}
+
+/// Where a line stands in a record, if it is one of those that are read.
+fn place(line: &Line) -> Option<usize> {
+    [&PROCESS, &PAGE, &STATUS, &CLIENT, &OLD_FAULT].iter().position(|it| it.matches(&line.text))
+}
+
+/// Reads a record from its header. `journalctl -r` prints the header last.
+pub(crate) fn read(hit: &Hit, sighting: &mut Sighting) {
+    let after = of_same_record(hit.line, hit.after());
+    let before = of_same_record(hit.line, hit.before());
+    let first = |lines: &[Line]| lines.iter().find_map(place).unwrap_or(usize::MAX);
+    let is_reversed = first(&before) <= 1 && first(&before) < first(&after);
+    let mut lines = if is_reversed { before } else { after };
+    lines.insert(0, hit.line.clone());
+    fill(&lines, sighting);
+}
+
+/// Reads what is left of a record whose header was not pasted.
+pub(crate) fn read_headless(hit: &Hit, sighting: &mut Sighting) {
+    let gpu = pci(hit.line);
+    let starts_record = |line: Line| (HEADER.matches(&line.text) || PAGE.matches(&line.text)) && pci(&line) == gpu;
+    let is_header = |line: Line| HEADER.matches(&line.text);
+    sighting.rejected = hit.before().take(REACH_LINES).any(starts_record) || hit.after().take(REACH_LINES).any(is_header);
+    if !sighting.rejected {
+        let mut lines = of_same_record(hit.line, hit.after());
+        lines.insert(0, hit.line.clone());
+        fill(&lines, sighting);
+        sighting.part = crate::catalogue::Part::Record;
+    }
+}
+
+fn fill(lines: &[Line], sighting: &mut Sighting) {
+    let find = |pattern: &Pattern| lines.iter().find_map(|line| pattern.groups(&line.text));
+    let details = &mut sighting.details;
+    details.pci = pci(&lines[0]);
+    let process = find(&PROCESS);
+    details.process = process.as_ref().and_then(|it| it.string("process"));
+    details.pid = process.and_then(|it| it.number("pid")).filter(|&pid| pid != 0);
+    let page = find(&PAGE);
+    details.address = page.as_ref().and_then(|it| it.number("address"));
+    if let Some(old) = find(&OLD_FAULT) {
+        details.address = old.number("page").and_then(|page: u64| page.checked_mul(4096));
+        details.access = Some(if old.text("access") == Some("write") { Access::Write } else { Access::Read });
+        details.client = old.string("client");
+    }
+    let Some(register) = find(&STATUS) else { return };
+    // All zeros or all ones is a register that was cleared or could not be read.
+    let Some(bits) = register.number("status").filter(|bits| ![0, u32::MAX].contains(bits)) else {
+        return;
+    };
+    let generation = match (register.text("hub"), register.text("low")) {
+        (_, Some(_)) => Generation::Gfx12,
+        (None, _) => Generation::Gfx9,
+        _ if page.is_some_and(|it| it.text("decimal_client").is_some()) => Generation::Gfx11,
+        _ => Generation::Gfx10,
+    };
+    let status = Status { bits, generation };
+    let is_graphics_hub = register.text("hub") != Some("MM") && !lines[0].text.contains("mmhub");
+    let decoded = status.client().filter(|_| is_graphics_hub).map(str::to_owned);
+    details.client = find(&CLIENT).and_then(|it| it.string("client")).or(decoded);
+    details.access = Some(status.access());
+    let client = details.client.as_deref();
+    sighting.notes.push(status.describe(client));
+    if status.vmid() == 0 || matches!(client, Some("CPF" | "CPC" | "CPG")) {
+        sighting.explanation = &meanings::FIRMWARE_PAGE_FAULT;
+    } else if client.is_some_and(|name| name.starts_with("SDMA")) {
+        sighting.explanation = &meanings::COPY_PAGE_FAULT;
+    }
+}

@@ -1,0 +1,3 @@
+//! Whole logs in, a decision out.
+
+mod corpus;
