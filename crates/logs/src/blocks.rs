@@ -14,7 +14,9 @@ static KERNARG: Pattern = Pattern::new(r"kernarg_address=(?:0x)?(?<kernarg>0x[[:
 
 /// The lines of a block that come from the same process as its first.
 fn nearby(first: &Line, lines: impl Iterator<Item = Line>) -> impl Iterator<Item = Line> {
-    lines.take(BLOCK_LINES).filter(|line| line.rank == first.rank)
+    lines
+        .take(BLOCK_LINES)
+        .filter(|line| line.rank == first.rank)
 }
 
 fn read_packet(lines: impl Iterator<Item = Line>, sighting: &mut Sighting) {
@@ -34,7 +36,8 @@ fn read_packet(lines: impl Iterator<Item = Line>, sighting: &mut Sighting) {
 
 /// A packet dump from its `VGPU=` line, unless `Kernel Name:` began it.
 pub(crate) fn packet(hit: &Hit, sighting: &mut Sighting) {
-    sighting.rejected = nearby(hit.line, hit.before()).any(|line| line.text.contains("Kernel Name: "));
+    sighting.rejected =
+        nearby(hit.line, hit.before()).any(|line| line.text.contains("Kernel Name: "));
     read_packet(nearby(hit.line, hit.after()), sighting);
 }
 
@@ -65,7 +68,8 @@ pub(crate) fn faulting_page(hit: &Hit, sighting: &mut Sighting) {
 
 /// The debug agent can also list the waves that did nothing wrong.
 pub(crate) fn disassembled_wave(hit: &Hit, sighting: &mut Sighting) {
-    static INNOCENT: Pattern = Pattern::new(r"\(running\)|\(stopped\)|reason: (?:NONE|DEBUG_TRAP|BREAKPOINT)");
+    static INNOCENT: Pattern =
+        Pattern::new(r"\(running\)|\(stopped\)|reason: (?:NONE|DEBUG_TRAP|BREAKPOINT)");
     let wave = hit.before_holding(": pc=0x").next();
     sighting.rejected = wave.is_some_and(|line| INNOCENT.matches(&line.text));
 }
@@ -87,7 +91,10 @@ pub(crate) fn refused_launch(hit: &Hit, sighting: &mut Sighting) {
 pub(crate) fn torchrun_exit(hit: &Hit, sighting: &mut Sighting) {
     static ABORTED: Pattern = Pattern::new(r"exitcode\s*: (?:-6|134)\b");
     static RANK: Pattern = Pattern::new(r"\brank\s*: (?<rank>\d+)");
-    sighting.rejected = !hit.after().next().is_some_and(|line| ABORTED.matches(&line.text));
+    sighting.rejected = !hit
+        .after()
+        .next()
+        .is_some_and(|line| ABORTED.matches(&line.text));
     // A label on this line is the launcher's task, not the worker's rank.
     sighting.details.rank = RANK.groups(&hit.line.text).and_then(|it| it.number("rank"));
 }

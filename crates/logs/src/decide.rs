@@ -94,8 +94,17 @@ struct Groups(BTreeMap<Signature, (Standing, Group)>);
 impl Groups {
     fn add(&mut self, fault: &Fault, standing: Standing, source: &str) {
         let Some((best, group)) = self.0.get_mut(&fault.signature()) else {
-            let group = Group { fault: fault.clone(), logs: 1, sources: [source.to_owned()].into() };
-            return insert_least(&mut self.0, fault.signature(), (standing, group), MAX_SIGNATURES);
+            let group = Group {
+                fault: fault.clone(),
+                logs: 1,
+                sources: [source.to_owned()].into(),
+            };
+            return insert_least(
+                &mut self.0,
+                fault.signature(),
+                (standing, group),
+                MAX_SIGNATURES,
+            );
         };
         group.logs += 1;
         keep_least(&mut group.sources, [source.to_owned()], MAX_SOURCES);
@@ -141,13 +150,20 @@ struct Tally {
 impl Tally {
     fn add(&mut self, log: &Log) {
         for (place, fault) in log.faults.iter().enumerate() {
-            self.groups.add(fault, Standing::of(fault, place > 0), &log.source);
+            self.groups
+                .add(fault, Standing::of(fault, place > 0), &log.source);
         }
         for remark in &log.remarks {
-            self.remarks.add(remark, Standing::of(remark, false), &log.source);
+            self.remarks
+                .add(remark, Standing::of(remark, false), &log.source);
         }
         for record in &log.records {
-            insert_least(&mut self.records, record.quote.clone(), record.clone(), MAX_RECORDS);
+            insert_least(
+                &mut self.records,
+                record.quote.clone(),
+                record.clone(),
+                MAX_RECORDS,
+            );
         }
         keep_least(&mut self.aborted, log.aborted.iter().copied(), MAX_RANKS);
         self.environment.merge(&log.environment);
@@ -157,7 +173,12 @@ impl Tally {
         }
         let key = (standing.is_none(), standing, log.source.clone());
         if log.playback != Playback::default() {
-            insert_least(&mut self.playbacks, key.clone(), log.playback.clone(), MAX_REPLAYS);
+            insert_least(
+                &mut self.playbacks,
+                key.clone(),
+                log.playback.clone(),
+                MAX_REPLAYS,
+            );
         }
         if !log.launches.is_empty() {
             insert_least(&mut self.launches, key, log.launches.clone(), 1);
@@ -167,7 +188,12 @@ impl Tally {
     fn finish(mut self) -> Decision {
         let mut decision = Decision {
             groups: self.groups.ranked(),
-            remarks: self.remarks.ranked().into_iter().map(|it| it.fault).collect(),
+            remarks: self
+                .remarks
+                .ranked()
+                .into_iter()
+                .map(|it| it.fault)
+                .collect(),
             environment: self.environment,
             launches: self.launches.into_values().next().unwrap_or_default(),
             ..Decision::default()
@@ -175,9 +201,14 @@ impl Tally {
         for playback in self.playbacks.values() {
             decision.playback.fill_from(playback);
         }
-        let Some((_, winner)) = self.winner.pop_first() else { return decision };
-        let (own, mut others): (Vec<_>, Vec<_>) =
-            decision.groups.iter().map(|it| &it.fault).partition(|it| it.signature() == winner.signature());
+        let Some((_, winner)) = self.winner.pop_first() else {
+            return decision;
+        };
+        let (own, mut others): (Vec<_>, Vec<_>) = decision
+            .groups
+            .iter()
+            .map(|it| &it.fault)
+            .partition(|it| it.signature() == winner.signature());
         let totals = own.first().copied().unwrap_or(&winner);
         let mut event = winner.event.clone();
         if let Some(record) = matching_record(&winner, self.records.values()) {
@@ -188,7 +219,11 @@ impl Tally {
             event.add(dump.clone(), |_| {});
             others.retain(|it| it.event.lead().part != Part::Dump);
         }
-        let mut cause = Fault { count: totals.count, ranks: totals.ranks.clone(), ..event.into_fault() };
+        let mut cause = Fault {
+            count: totals.count,
+            ranks: totals.ranks.clone(),
+            ..event.into_fault()
+        };
         if cause.details.rank.is_none() {
             cause.details.rank = only_aborted(self.aborted, &others);
             cause.ranks.extend(cause.details.rank);
@@ -202,18 +237,34 @@ impl Tally {
 }
 
 /// The kernel log's record of a page fault that a program reported.
-fn matching_record<'a>(fault: &Fault, records: impl Iterator<Item = &'a Sighting>) -> Option<&'a Sighting> {
-    if kind(fault.class) != FaultClass::IllegalMemoryAccess || fault.event.find(Part::Record).is_some() {
+fn matching_record<'a>(
+    fault: &Fault,
+    records: impl Iterator<Item = &'a Sighting>,
+) -> Option<&'a Sighting> {
+    if kind(fault.class) != FaultClass::IllegalMemoryAccess
+        || fault.event.find(Part::Record).is_some()
+    {
         return None;
     }
     let candidates: Vec<_> = records.filter(|it| fault.event.agrees_with(it)).collect();
     let Some(address) = fault.details.address else {
         // With no page to go by, only a kernel log that holds a single process's faults will do.
         let first = *candidates.first()?;
-        return candidates.iter().all(|it| !crate::event::conflict(first, it)).then_some(first);
+        return candidates
+            .iter()
+            .all(|it| !crate::event::conflict(first, it))
+            .then_some(first);
     };
-    let distance = |it: &&Sighting| (it.details.address.map(|page| page.abs_diff(address)), it.details.access.is_none());
-    candidates.into_iter().filter(|it| it.details.address.is_some()).min_by_key(distance)
+    let distance = |it: &&Sighting| {
+        (
+            it.details.address.map(|page| page.abs_diff(address)),
+            it.details.access.is_none(),
+        )
+    };
+    candidates
+        .into_iter()
+        .filter(|it| it.details.address.is_some())
+        .min_by_key(distance)
 }
 
 /// Some runtimes dump the packet to stdout and the error to stderr. One of each belong together.
@@ -222,12 +273,20 @@ fn separated_dump<'a>(fault: &Fault, others: &[&'a Fault]) -> Option<&'a Sightin
         let lead = it.event.lead();
         lead.part == Part::Dump || (lead.stops_a_queue() && !lead.part.is_from_kernel_log())
     });
-    let (dump, None) = (stopped.next()?, stopped.next()) else { return None };
+    let (dump, None) = (stopped.next()?, stopped.next()) else {
+        return None;
+    };
     let line = dump.event.lead();
-    let is_pair = line.part == Part::Dump && fault.count == 1 && dump.count == 1 && fault.event.agrees_with(line);
+    let is_pair = line.part == Part::Dump
+        && fault.count == 1
+        && dump.count == 1
+        && fault.event.agrees_with(line);
     // `job.out` and `job.err`, but not the logs of two ranks.
     let stem = |quote: &Quote| {
-        let stream = ["out", "err"].iter().filter_map(|it| quote.source.rfind(it)).max()?;
+        let stream = ["out", "err"]
+            .iter()
+            .filter_map(|it| quote.source.rfind(it))
+            .max()?;
         Some(quote.source[..stream].to_owned())
     };
     let stems = (stem(&line.quote), stem(&fault.event.lead().quote));
@@ -236,7 +295,9 @@ fn separated_dump<'a>(fault: &Fault, others: &[&'a Fault]) -> Option<&'a Sightin
 
 /// The one task that aborted, leaving aside those that did so over a failed collective.
 fn only_aborted(mut aborted: BTreeSet<u64>, others: &[&Fault]) -> Option<u64> {
-    let peers = others.iter().filter(|it| tier(it.class) == tier(FaultClass::CollectiveTimeout));
+    let peers = others
+        .iter()
+        .filter(|it| tier(it.class) == tier(FaultClass::CollectiveTimeout));
     for rank in peers.flat_map(|it| &it.ranks) {
         aborted.remove(rank);
     }

@@ -64,15 +64,27 @@ impl Environment {
 
     pub(crate) fn merge(&mut self, other: &Self) {
         for (component, values) in &other.versions {
-            keep_least(self.versions.entry(component).or_default(), values.clone(), MAX_VALUES);
+            keep_least(
+                self.versions.entry(component).or_default(),
+                values.clone(),
+                MAX_VALUES,
+            );
         }
         keep_least(&mut self.gpus, other.gpus.clone(), MAX_VALUES);
-        keep_least(&mut self.architectures, other.architectures.clone(), MAX_VALUES);
+        keep_least(
+            &mut self.architectures,
+            other.architectures.clone(),
+            MAX_VALUES,
+        );
     }
 }
 
 /// Bounds a set in a way that does not depend on the order of arrival.
-pub(crate) fn keep_least<T: Ord>(set: &mut BTreeSet<T>, more: impl IntoIterator<Item = T>, limit: usize) {
+pub(crate) fn keep_least<T: Ord>(
+    set: &mut BTreeSet<T>,
+    more: impl IntoIterator<Item = T>,
+    limit: usize,
+) {
     for value in more {
         set.insert(value);
         if set.len() > limit {

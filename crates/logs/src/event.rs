@@ -67,19 +67,26 @@ pub(crate) fn kind(class: FaultClass) -> FaultClass {
 
 impl Event {
     pub fn new(sighting: Sighting) -> Self {
-        Self { last_line: sighting.quote.line, sightings: vec![sighting] }
+        Self {
+            last_line: sighting.quote.line,
+            sightings: vec![sighting],
+        }
     }
 
     /// The line that tells most.
     pub fn lead(&self) -> &Sighting {
         let weight = |it: &&Sighting| (tier(it.class), it.is_vague(), it.part);
-        self.sightings.iter().min_by_key(weight).unwrap_or(&self.sightings[0])
+        self.sightings
+            .iter()
+            .min_by_key(weight)
+            .unwrap_or(&self.sightings[0])
     }
 
     /// The first line that gives the event its class.
     pub fn deciding(&self) -> &Sighting {
         let lead = self.lead();
-        let decides = |it: &&Sighting| kind(it.class) == kind(lead.class) && it.is_vague() == lead.is_vague();
+        let decides =
+            |it: &&Sighting| kind(it.class) == kind(lead.class) && it.is_vague() == lead.is_vague();
         self.sightings.iter().find(decides).unwrap_or(lead)
     }
 
@@ -88,7 +95,11 @@ impl Event {
     }
 
     pub fn has_address(&self, address: Option<u64>) -> bool {
-        address.is_some() && self.sightings.iter().any(|it| it.details.address == address)
+        address.is_some()
+            && self
+                .sightings
+                .iter()
+                .any(|it| it.details.address == address)
     }
 
     /// Whether `line` can be about this event, wherever it stands.
@@ -100,7 +111,8 @@ impl Event {
             (false, true) => lead.stops_a_queue(),
             // The catch-all class holds failures that have nothing to do with each other.
             (false, false) if line.class == FaultClass::RuntimeAbort => {
-                lead.class == line.class && (lead.message == line.message || lead.part == Part::Queue)
+                lead.class == line.class
+                    && (lead.message == line.message || lead.part == Part::Queue)
             }
             (false, false) => kind(lead.class) == kind(line.class),
         };
@@ -124,7 +136,11 @@ impl Event {
     /// Adds a line, unless it repeats one. `quote` is called only on a line that is kept.
     pub fn add(&mut self, mut line: Sighting, quote: impl FnOnce(&mut Sighting)) {
         self.last_line = line.quote.line;
-        let alike = || self.sightings.iter().filter(|it| (it.message, it.class) == (line.message, line.class));
+        let alike = || {
+            self.sightings
+                .iter()
+                .filter(|it| (it.message, it.class) == (line.message, line.class))
+        };
         let is_news = if line.part == Part::Record {
             let page = |it: &Sighting| (it.details.address, it.details.access);
             alike().count() < MAX_RECORDS && alike().all(|it| page(it) != page(&line))
@@ -153,7 +169,9 @@ impl Event {
         let records = || self.sightings.iter().filter(|it| it.part == Part::Record);
         let page = self.lead().details.address;
         let on_page = records().filter(|it| it.details.address == page);
-        on_page.min_by_key(|it| it.details.access.is_none()).or_else(|| records().next())
+        on_page
+            .min_by_key(|it| it.details.access.is_none())
+            .or_else(|| records().next())
     }
 
     pub fn into_fault(self) -> Fault {
@@ -168,11 +186,16 @@ impl Event {
         }
         details.rank = deciding.details.rank.or(lead.details.rank);
         let mut notes: Vec<_> = lines.iter().flat_map(|it| it.notes.clone()).collect();
-        if details.address.is_some_and(|address| address < NULL_REGION_BYTES) {
+        if details
+            .address
+            .is_some_and(|address| address < NULL_REGION_BYTES)
+        {
             notes.push("The page is at or near address 0: suspect a null pointer, such as that of an allocation that failed.".to_owned());
         }
         // The kernel log knows which part of the GPU made the access, and so whom to ask.
-        let client = record.map(|it| it.explanation).filter(|&it| *it != meanings::DRIVER_PAGE_FAULT);
+        let client = record
+            .map(|it| it.explanation)
+            .filter(|&it| *it != meanings::DRIVER_PAGE_FAULT);
         Fault {
             class: lead.class,
             message: lead.message,
@@ -180,7 +203,11 @@ impl Event {
             ranks: details.rank.into_iter().collect(),
             details,
             notes,
-            evidence: lines.iter().take(MAX_EVIDENCE).map(|it| it.quote.clone()).collect(),
+            evidence: lines
+                .iter()
+                .take(MAX_EVIDENCE)
+                .map(|it| it.quote.clone())
+                .collect(),
             count: 1,
             event: self,
         }

@@ -31,7 +31,10 @@ static INDEX: LazyLock<(Needles, Vec<Uses>)> = LazyLock::new(|| {
     let mut uses = std::collections::BTreeMap::<_, Uses>::new();
     for (place, message) in catalogue::all().enumerate() {
         for &needle in message.needles {
-            uses.entry(needle).or_default().messages.push((place, message));
+            uses.entry(needle)
+                .or_default()
+                .messages
+                .push((place, message));
         }
     }
     for total in &TOTALS {
@@ -49,7 +52,10 @@ static INDEX: LazyLock<(Needles, Vec<Uses>)> = LazyLock::new(|| {
 pub fn examine(source: &str, input: impl Read) -> Result<Log, Error> {
     let (needles, uses) = &*INDEX;
     let mut examiner = Examiner {
-        log: Log { source: source.to_owned(), ..Log::default() },
+        log: Log {
+            source: source.to_owned(),
+            ..Log::default()
+        },
         faults: Faults::default(),
         totals: Totals::default(),
         hits: vec![0; uses.len()],
@@ -89,7 +95,10 @@ impl Examiner {
                 self.log.environment.observe(fact, &hit.line.text);
             }
             self.hits[needle] = self.hits[needle].saturating_add(1);
-            let only_remarks = uses.messages.iter().all(|(_, it)| it.class == FaultClass::NoGpuFault && it.part != Part::Exit);
+            let only_remarks = uses
+                .messages
+                .iter()
+                .all(|(_, it)| it.class == FaultClass::NoGpuFault && it.part != Part::Exit);
             if self.hits[needle] >= MAX_FACT_HITS && only_remarks && uses.totals.is_empty() {
                 hit.mute(needle);
             }
@@ -131,7 +140,11 @@ impl Examiner {
             let ranks = sighting.details.rank.into_iter().chain(sighting.other_rank);
             keep_least(&mut log.aborted, ranks, MAX_RANKS);
         }
-        match log.remarks.iter_mut().find(|it| it.message == sighting.message) {
+        match log
+            .remarks
+            .iter_mut()
+            .find(|it| it.message == sighting.message)
+        {
             Some(remark) => remark.count += 1,
             None => {
                 sighting.quote(&log.source, hit);

@@ -21,7 +21,13 @@ pub(crate) type Signature = (u8, u8, &'static str, Option<&'static str>, Option<
 impl Fault {
     pub(crate) fn signature(&self) -> Signature {
         let code = self.event.lead().code;
-        (tier(self.class), self.class as u8, self.message, code, self.details.kernel.clone())
+        (
+            tier(self.class),
+            self.class as u8,
+            self.message,
+            code,
+            self.details.kernel.clone(),
+        )
     }
 
     /// The lowest tier wins, and within it the first in the log.
@@ -45,10 +51,15 @@ pub(crate) struct Faults {
 impl Faults {
     /// `quote` is called only on a line that is kept.
     pub fn add(&mut self, mut line: Sighting, quote: impl FnOnce(&mut Sighting)) {
-        let candidates: Vec<_> = (0..self.open.len()).filter(|&at| self.open[at].accepts(&line)).collect();
+        let candidates: Vec<_> = (0..self.open.len())
+            .filter(|&at| self.open[at].accepts(&line))
+            .collect();
         let fit = |&&at: &&usize| {
             let event = &self.open[at];
-            (!event.has_address(line.details.address), event.lead().is_vague() && line.is_vague())
+            (
+                !event.has_address(line.details.address),
+                event.lead().is_vague() && line.is_vague(),
+            )
         };
         let Some(&chosen) = candidates.iter().min_by_key(fit) else {
             quote(&mut line);
@@ -65,7 +76,9 @@ impl Faults {
     fn doubt_rival_dumps(&mut self, candidates: &[usize]) {
         let mut rivals = candidates.to_vec();
         rivals.retain(|&at| self.open[at].lead().is_vague());
-        let mut kernels = rivals.iter().filter_map(|&at| self.open[at].find(Part::Dump)?.details.kernel.as_ref());
+        let mut kernels = rivals
+            .iter()
+            .filter_map(|&at| self.open[at].find(Part::Dump)?.details.kernel.as_ref());
         let first = kernels.next();
         if kernels.any(|kernel| Some(kernel) != first) {
             rivals.into_iter().for_each(|at| self.open[at].doubt_dump());
@@ -108,8 +121,13 @@ impl Faults {
             faults.retain(|it| !it.event.lead().part.names_no_cause());
         }
         // PyTorch's watchdog prints one line for a time-out and for an error; the error tells which.
-        if faults.iter().any(|it| it.class == FaultClass::CollectiveError) {
-            faults.retain(|it| it.class != FaultClass::CollectiveTimeout || it.event.lead().part != Part::Echo);
+        if faults
+            .iter()
+            .any(|it| it.class == FaultClass::CollectiveError)
+        {
+            faults.retain(|it| {
+                it.class != FaultClass::CollectiveTimeout || it.event.lead().part != Part::Echo
+            });
         }
         faults.sort_by_key(Fault::precedence);
         faults

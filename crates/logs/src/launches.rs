@@ -55,7 +55,11 @@ fn replayed(source: &str, line: &Line) -> Option<Launch> {
     let groups = REPLAYED.groups(&line.text)?;
     let (grid, block) = (groups.triple("grid")?, groups.triple("block")?);
     // Only the extended launch gives its grid in work-items.
-    let scale = if groups.text("form") == Some("EXT") { [1; 3] } else { block };
+    let scale = if groups.text("form") == Some("EXT") {
+        [1; 3]
+    } else {
+        block
+    };
     Some(Launch {
         kernel: groups.string("kernel")?,
         quote: Quote::bare(source, line),
@@ -78,7 +82,9 @@ fn add_pointers(last_first: &mut [Launch], lines: impl Iterator<Item = Line>) {
         })
     };
     for line in lines.take(MAX_ARGUMENT_LINES) {
-        let launch = last_first.iter_mut().rfind(|it| it.quote.line > line.number);
+        let launch = last_first
+            .iter_mut()
+            .rfind(|it| it.quote.line > line.number);
         if let (Some(launch), Some(pointer)) = (launch, pointer(&line)) {
             launch.pointers.insert(0, pointer);
         }
@@ -97,9 +103,14 @@ fn add_sizes(last_first: &mut [Launch], lines: impl Iterator<Item = Line>) {
 
 /// A replay that waits for each launch has only that one running, so a fault during the wait is its.
 pub(crate) fn blame_awaited(hit: &Hit, sighting: &mut Sighting) {
-    static WAITING: Pattern = Pattern::new(r#"\[HRR sync begin\] seq=(?<seq>\d+).* name="(?<kernel>.*)""#);
-    let Some(line) = hit.before_holding("[HRR sync ").next() else { return };
-    let Some(groups) = WAITING.groups(&line.text) else { return };
+    static WAITING: Pattern =
+        Pattern::new(r#"\[HRR sync begin\] seq=(?<seq>\d+).* name="(?<kernel>.*)""#);
+    let Some(line) = hit.before_holding("[HRR sync ").next() else {
+        return;
+    };
+    let Some(groups) = WAITING.groups(&line.text) else {
+        return;
+    };
     let details = &mut sighting.details;
     details.event_seq = details.event_seq.or(groups.number("seq"));
     let whole_name = groups.string("kernel").filter(|name| !name.contains("..."));

@@ -16,7 +16,10 @@ pub(crate) struct Groups<'text>(Captures<'text>);
 
 impl Pattern {
     pub const fn new(source: &'static str) -> Self {
-        Self { source, compiled: OnceLock::new() }
+        Self {
+            source,
+            compiled: OnceLock::new(),
+        }
     }
 
     fn regex(&self) -> &Regex {

@@ -80,7 +80,11 @@ static SUMMARY_ROW: Pattern = Pattern::new(r"^\s*\d+ (?<name>.+?) \[\d+,");
 static COUNT_ROW: Pattern = Pattern::new(r"^\s*(?<name>\S.*?) \d+\s*$");
 
 fn completeness(is_complete: bool) -> Completeness {
-    if is_complete { Completeness::Yes } else { Completeness::No }
+    if is_complete {
+        Completeness::Yes
+    } else {
+        Completeness::No
+    }
 }
 
 /// The lines under a heading, up to a blank one or the next heading.
@@ -114,7 +118,10 @@ impl Totals {
         if self.has_summary {
             return;
         }
-        for (key, value) in text.split_whitespace().filter_map(|word| word.split_once('=')) {
+        for (key, value) in text
+            .split_whitespace()
+            .filter_map(|word| word.split_once('='))
+        {
             let total = match key {
                 "kernels" => &mut playback.kernels_launched,
                 "d2h_pass" => &mut playback.d2h_pass,
@@ -139,9 +146,14 @@ impl Totals {
         static ROW: Pattern = Pattern::new(r"^\s*\d+ \d+ (?i:(?<yes>yes)|no) (?<events>\d+) ");
         let row = |text: String| {
             let groups = ROW.groups(&text)?;
-            Some((groups.text("yes").is_some(), groups.number::<u64>("events")?))
+            Some((
+                groups.text("yes").is_some(),
+                groups.number::<u64>("events")?,
+            ))
         };
-        let all = table(hit).filter_map(row).reduce(|a, b| (a.0 && b.0, a.1.saturating_add(b.1)));
+        let all = table(hit)
+            .filter_map(row)
+            .reduce(|a, b| (a.0 && b.0, a.1.saturating_add(b.1)));
         if let Some((is_complete, events)) = all {
             self.playback.archive_complete = Some(completeness(is_complete));
             self.playback.archive_events = Some(events);
@@ -177,7 +189,11 @@ impl Playback {
             self.suballoc_oob_count = other.suballoc_oob_count;
             self.suballoc_oob_args.clone_from(&other.suballoc_oob_args);
         }
-        keep_least(&mut self.archive_kernel_names, other.archive_kernel_names.clone(), MAX_NAMES);
+        keep_least(
+            &mut self.archive_kernel_names,
+            other.archive_kernel_names.clone(),
+            MAX_NAMES,
+        );
         self.archive_names_cut |= other.archive_names_cut;
     }
 }

@@ -10,9 +10,11 @@ use crate::sighting::Sighting;
 /// A record is eleven lines at most, and those of eight GPUs can interleave.
 const REACH_LINES: usize = 88;
 
-static PCI: Pattern = Pattern::new(r"\b(?<pci>[[:xdigit:]]{4}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.\d)");
+static PCI: Pattern =
+    Pattern::new(r"\b(?<pci>[[:xdigit:]]{4}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.\d)");
 static HEADER: Pattern = Pattern::new(r"page fault \(src_id|GPU fault detected");
-static PROCESS: Pattern = Pattern::new(r"(?:(?:for|in) process|Process) (?<process>.*?)\s*pid (?<pid>\d+) thread");
+static PROCESS: Pattern =
+    Pattern::new(r"(?:(?:for|in) process|Process) (?<process>.*?)\s*pid (?<pid>\d+) thread");
 static PAGE: Pattern = Pattern::new(
     r"(?:at address|at page) (?<address>0x[[:xdigit:]]{16})(?: from client (?<decimal_client>\d+)\s*$)?",
 );
@@ -21,8 +23,9 @@ static STATUS: Pattern = Pattern::new(
 );
 static CLIENT: Pattern = Pattern::new(r"Faulty UTCL2 client ID: (?<client>.*) \(0x");
 /// Before gfx9 the driver printed the page's number, and decoded the access itself.
-static OLD_FAULT: Pattern =
-    Pattern::new(r"VM fault \(.*\) at page (?<page>\d+), (?<access>read|write) from '?(?<client>\w*)");
+static OLD_FAULT: Pattern = Pattern::new(
+    r"VM fault \(.*\) at page (?<page>\d+), (?<access>read|write) from '?(?<client>\w*)",
+);
 
 /// The GPU generations whose status registers differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +49,11 @@ impl Status {
     }
 
     fn access(self) -> Access {
-        if self.field(18, 1) == 1 { Access::Write } else { Access::Read }
+        if self.field(18, 1) == 1 {
+            Access::Write
+        } else {
+            Access::Read
+        }
     }
 
     fn vmid(self) -> u32 {
@@ -56,7 +63,16 @@ impl Status {
     /// The client's name on the graphics hub.
     fn client(self) -> Option<&'static str> {
         use Generation::*;
-        const SHARED: [&str; 8] = ["CPF", "CPC", "CPG", "RLC", "TCP", "SQC (inst)", "SQC (data)", "SQG"];
+        const SHARED: [&str; 8] = [
+            "CPF",
+            "CPC",
+            "CPG",
+            "RLC",
+            "TCP",
+            "SQC (inst)",
+            "SQC (data)",
+            "SQG",
+        ];
         let id = self.field(9, 9) as usize;
         Some(match (self.generation, id) {
             (_, 4..=11) => SHARED[id - 4],
@@ -93,12 +109,19 @@ impl Status {
             Generation::Gfx11 => &[(29, PARTIAL), (30, FATAL)],
             Generation::Gfx12 => &[(30, PARTIAL), (31, UNCORRECTABLE)],
         };
-        let set = SHARED.iter().chain(upper).filter(move |(bit, _)| self.field(*bit, 1) == 1);
+        let set = SHARED
+            .iter()
+            .chain(upper)
+            .filter(move |(bit, _)| self.field(*bit, 1) == 1);
         set.map(|(_, words)| *words)
     }
 
     fn describe(self, client: Option<&str>) -> String {
-        let access = if self.access() == Access::Write { "write" } else { "read" };
+        let access = if self.access() == Access::Write {
+            "write"
+        } else {
+            "read"
+        };
         let client = match client {
             Some(name @ "TCP") => format!("{name} (a kernel's vector access)"),
             Some("SQC (data)") => "SQC (a kernel's scalar load)".to_owned(),
@@ -107,7 +130,11 @@ impl Status {
             None => format!("client {}", self.field(9, 9)),
         };
         let flags: String = self.flags().flat_map(|flag| ["; ", flag]).collect();
-        format!("The status register {:#010x} shows a {access} by {client} in VMID {}{flags}.", self.bits, self.vmid())
+        format!(
+            "The status register {:#010x} shows a {access} by {client} in VMID {}{flags}.",
+            self.bits,
+            self.vmid()
+        )
     }
 }
 
@@ -128,7 +155,9 @@ fn of_same_record(first: &Line, lines: impl Iterator<Item = Line>) -> Vec<Line> 
 
 /// Where a line stands in a record, if it is one of those that are read.
 fn place(line: &Line) -> Option<usize> {
-    [&PROCESS, &PAGE, &STATUS, &CLIENT, &OLD_FAULT].iter().position(|it| it.matches(&line.text))
+    [&PROCESS, &PAGE, &STATUS, &CLIENT, &OLD_FAULT]
+        .iter()
+        .position(|it| it.matches(&line.text))
 }
 
 /// Reads a record from its header. `journalctl -r` prints the header last.
@@ -145,9 +174,11 @@ pub(crate) fn read(hit: &Hit, sighting: &mut Sighting) {
 /// Reads what is left of a record whose header was not pasted.
 pub(crate) fn read_headless(hit: &Hit, sighting: &mut Sighting) {
     let gpu = pci(hit.line);
-    let starts_record = |line: Line| (HEADER.matches(&line.text) || PAGE.matches(&line.text)) && pci(&line) == gpu;
+    let starts_record =
+        |line: Line| (HEADER.matches(&line.text) || PAGE.matches(&line.text)) && pci(&line) == gpu;
     let is_header = |line: Line| HEADER.matches(&line.text);
-    sighting.rejected = hit.before().take(REACH_LINES).any(starts_record) || hit.after().take(REACH_LINES).any(is_header);
+    sighting.rejected = hit.before().take(REACH_LINES).any(starts_record)
+        || hit.after().take(REACH_LINES).any(is_header);
     if !sighting.rejected {
         let mut lines = of_same_record(hit.line, hit.after());
         lines.insert(0, hit.line.clone());
@@ -162,17 +193,30 @@ fn fill(lines: &[Line], sighting: &mut Sighting) {
     details.pci = pci(&lines[0]);
     let process = find(&PROCESS);
     details.process = process.as_ref().and_then(|it| it.string("process"));
-    details.pid = process.and_then(|it| it.number("pid")).filter(|&pid| pid != 0);
+    details.pid = process
+        .and_then(|it| it.number("pid"))
+        .filter(|&pid| pid != 0);
     let page = find(&PAGE);
     details.address = page.as_ref().and_then(|it| it.number("address"));
     if let Some(old) = find(&OLD_FAULT) {
-        details.address = old.number("page").and_then(|page: u64| page.checked_mul(4096));
-        details.access = Some(if old.text("access") == Some("write") { Access::Write } else { Access::Read });
+        details.address = old
+            .number("page")
+            .and_then(|page: u64| page.checked_mul(4096));
+        details.access = Some(if old.text("access") == Some("write") {
+            Access::Write
+        } else {
+            Access::Read
+        });
         details.client = old.string("client");
     }
-    let Some(register) = find(&STATUS) else { return };
+    let Some(register) = find(&STATUS) else {
+        return;
+    };
     // All zeros or all ones is a register that was cleared or could not be read.
-    let Some(bits) = register.number("status").filter(|bits| ![0, u32::MAX].contains(bits)) else {
+    let Some(bits) = register
+        .number("status")
+        .filter(|bits| ![0, u32::MAX].contains(bits))
+    else {
         return;
     };
     let generation = match (register.text("hub"), register.text("low")) {
@@ -183,7 +227,10 @@ fn fill(lines: &[Line], sighting: &mut Sighting) {
     };
     let status = Status { bits, generation };
     let is_graphics_hub = register.text("hub") != Some("MM") && !lines[0].text.contains("mmhub");
-    let decoded = status.client().filter(|_| is_graphics_hub).map(str::to_owned);
+    let decoded = status
+        .client()
+        .filter(|_| is_graphics_hub)
+        .map(str::to_owned);
     details.client = find(&CLIENT).and_then(|it| it.string("client")).or(decoded);
     details.access = Some(status.access());
     let client = details.client.as_deref();

@@ -60,13 +60,19 @@ impl Sighting {
             details: details(&groups, hit.line),
             other_rank: groups.number("other_rank"),
             notes: Vec::new(),
-            quote: Quote { line: hit.line.number, ..Quote::default() },
+            quote: Quote {
+                line: hit.line.number,
+                ..Quote::default()
+            },
             rejected: false,
         };
         if let Some(code) = code(&groups) {
             sighting.apply(code);
         }
-        if sighting.class == FaultClass::OutOfMemory && sighting.part == Part::Call && is_retried(hit) {
+        if sighting.class == FaultClass::OutOfMemory
+            && sighting.part == Part::Call
+            && is_retried(hit)
+        {
             sighting.class = FaultClass::NoGpuFault;
             sighting.explanation = &meanings::RETRIED;
         }
@@ -79,7 +85,9 @@ impl Sighting {
     fn apply(&mut self, code: &'static Code) {
         let in_replay = self.class == FaultClass::ReplayFatalApi;
         let (class, explanation) = match code.class {
-            FaultClass::OutOfMemory if in_replay => (FaultClass::ReplayOom, &meanings::REPLAY_MEMORY),
+            FaultClass::OutOfMemory if in_replay => {
+                (FaultClass::ReplayOom, &meanings::REPLAY_MEMORY)
+            }
             FaultClass::MissingCodeObject if in_replay => (code.class, &meanings::REPLAY_SETUP),
             FaultClass::RuntimeAbort if in_replay => return,
             class => (class, code.explanation),
@@ -103,7 +111,12 @@ impl Sighting {
         self.part == Part::Queue
             || matches!(
                 self.class,
-                IllegalMemoryAccess | ReadOnlyPageFault | DeviceAssert | IllegalInstruction | Hang | HardwareError
+                IllegalMemoryAccess
+                    | ReadOnlyPageFault
+                    | DeviceAssert
+                    | IllegalInstruction
+                    | Hang
+                    | HardwareError
             )
     }
 
@@ -146,12 +159,18 @@ fn unwrapped<'hit>(message: &Message, hit: &'hit Hit) -> Cow<'hit, str> {
     };
     let is_another = |line: &Line| {
         let repeats = |needle: &&str| text.contains(needle) && line.text.contains(needle);
-        line.rank != hit.line.rank || line.text.trim().is_empty() || message.needles.iter().any(repeats)
+        line.rank != hit.line.rank
+            || line.text.trim().is_empty()
+            || message.needles.iter().any(repeats)
     };
     // An editor wraps at a space, and a terminal anywhere.
     for joint in [" ", ""] {
         let mut joined = text.trim_end().to_owned();
-        for line in hit.after().take(MAX_WRAPS).take_while(|line| !is_another(line)) {
+        for line in hit
+            .after()
+            .take(MAX_WRAPS)
+            .take_while(|line| !is_another(line))
+        {
             joined = joined + joint + line.text.trim();
             if whole.matches(&joined) {
                 return joined.into();
@@ -162,11 +181,15 @@ fn unwrapped<'hit>(message: &Message, hit: &'hit Hit) -> Cow<'hit, str> {
 }
 
 fn details(groups: &Groups, line: &Line) -> Details {
-    let kernel = groups.text("kernel").or_else(|| up_to_bracket(groups.text("bracketed")?));
+    let kernel = groups
+        .text("kernel")
+        .or_else(|| up_to_bracket(groups.text("bracketed")?));
     Details {
         address: groups.number("address"),
         reason: groups.string("reason"),
-        kernel: kernel.filter(|name| is_kernel_name(name)).map(str::to_owned),
+        kernel: kernel
+            .filter(|name| is_kernel_name(name))
+            .map(str::to_owned),
         node: groups.number("node"),
         // A tag is the rank in the job; `[Rank N]` in the text is the rank in one group.
         rank: line.rank.map(u64::from).or_else(|| groups.number("rank")),
@@ -183,7 +206,10 @@ fn details(groups: &Groups, line: &Line) -> Details {
 }
 
 fn is_kernel_name(name: &str) -> bool {
-    !matches!(name, "" | "<not identified>" | "<unknown>" | "unknown" | "(null)")
+    !matches!(
+        name,
+        "" | "<not identified>" | "<unknown>" | "unknown" | "(null)"
+    )
 }
 
 /// The text before the `]` that closes an open bracket. A name can hold pairs of its own.
@@ -213,5 +239,6 @@ fn code(groups: &Groups) -> Option<&'static Code> {
 fn is_retried(hit: &Hit) -> bool {
     let same_process = |line: &Line| (line.rank, line.pid) == (hit.line.rank, hit.line.pid);
     let mut next = hit.after().take(CONTEXT_LINES).filter(same_process);
-    RETRY.matches(&hit.line.text) || next.any(|line| RETRY.matches(&line.text) && !MENTION.matches(&line.text))
+    RETRY.matches(&hit.line.text)
+        || next.any(|line| RETRY.matches(&line.text) && !MENTION.matches(&line.text))
 }

@@ -14,10 +14,12 @@ macro_rules! meanings {
 }
 
 const SERIALIZE: &str = "rerun with AMD_SERIALIZE_KERNEL=3 AMD_LOG_LEVEL=3: the last ShaderName is then the kernel that failed";
-const DEBUG_AGENT: &str = "rerun with HSA_TOOLS_LIB=librocm-debug-agent.so.2 HSA_ENABLE_DEBUG=1 to see the faulting wave";
+const DEBUG_AGENT: &str =
+    "rerun with HSA_TOOLS_LIB=librocm-debug-agent.so.2 HSA_ENABLE_DEBUG=1 to see the faulting wave";
 const KERNEL_LOG: &str = "sudo dmesg -T > dmesg.log, unfiltered, and triage it with this log";
 const FIRMWARE: &str = "note uname -r and /sys/kernel/debug/dri/*/amdgpu_firmware_info, then try another kernel or firmware";
-const TARGET: &str = "rocminfo | grep gfx, and compare with the build's targets and HSA_OVERRIDE_GFX_VERSION";
+const TARGET: &str =
+    "rocminfo | grep gfx, and compare with the build's targets and HSA_OVERRIDE_GFX_VERSION";
 const API_TRACE: &str = "rerun with AMD_LOG_LEVEL=3 and find the first call that returns an error";
 const EVERY_RANK: &str = "triage the logs of all ranks together";
 const CPU_REPLAY: &str = "wavetrap replay ARCHIVE, which needs no GPU and checks every access";

@@ -16,7 +16,9 @@ fn every_label_is_found_and_nothing_unlabelled_is_claimed() {
         let label: Value = serde_json::from_str(line).unwrap();
         let file = label["file"].as_str().unwrap();
         let cause = decide([examine(file, File::open(folder.join(file)).unwrap()).unwrap()]).cause;
-        let (class, details) = cause.map_or((FaultClass::NoGpuFault, Default::default()), |it| (it.class, it.details));
+        let (class, details) = cause.map_or((FaultClass::NoGpuFault, Default::default()), |it| {
+            (it.class, it.details)
+        });
         let found = json!({
             "fault_class": class,
             "fault_address": details.address.map(Address),
@@ -32,7 +34,11 @@ fn every_label_is_found_and_nothing_unlabelled_is_claimed() {
         }
     }
     let is_log = |entry: &fs::DirEntry| entry.path().extension().is_some_and(|it| it == "log");
-    let logs = fs::read_dir(&folder).unwrap().flatten().filter(is_log).count();
+    let logs = fs::read_dir(&folder)
+        .unwrap()
+        .flatten()
+        .filter(is_log)
+        .count();
     assert_eq!(labels.lines().count(), logs, "every log needs a label");
     assert!(misses.is_empty(), "{}", misses.join("\n"));
 }
