@@ -1,8 +1,10 @@
-//! Takes terminal sequences and NULs out before the search, as either can fall inside a message.
+//! Takes out terminal sequences, NULs and no-break spaces before the search, as each can fall
+//! inside a message.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
 const ESCAPE: u8 = 0x1b;
@@ -23,8 +25,15 @@ pub fn safe_length(text: &[u8]) -> usize {
 /// Cleans `text` in place, and returns its new length.
 pub fn remove(text: &mut [u8]) -> usize {
     let length = remove_each(text, next_control);
-    remove_each(&mut text[..length], |rest| {
+    let length = remove_each(&mut text[..length], |rest| {
         SPELLED_OUT.find(rest).map(|found| found.range())
+    });
+    // Text copied from a web page or a mail has no-break spaces.
+    let no_break_space = Finder::new("\u{a0}");
+    remove_each(&mut text[..length], |rest| {
+        let start = no_break_space.find(rest)?;
+        rest[start] = b' ';
+        Some(start + 1..start + 2)
     })
 }
 

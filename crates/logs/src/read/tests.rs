@@ -160,6 +160,7 @@ fn saved_forms_read_alike() {
     for form in [
         format!("\u{feff}{log}").into_bytes(),
         log.replace('\n', "\r\n").into_bytes(),
+        log.replace(' ', "\u{a0}").into_bytes(),
         log.replace('\n', "^M\n").into_bytes(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
