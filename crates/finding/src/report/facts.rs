@@ -2,8 +2,7 @@
 
 use super::outline::MAX_LISTED;
 use crate::text::short_name;
-use crate::words::{buffer_of, length};
-use crate::{Access, Agreement, Completeness, FaultClass, Finding, LoggedPage, Relation};
+use crate::{Access, Agreement, Completeness, FaultClass, Finding};
 
 /// A value, by how far it can be trusted to be prose.
 pub(super) enum Value {
@@ -92,7 +91,6 @@ fn fault(finding: &Finding) -> Facts {
                     }
                 })),
             ),
-            ("Logged page", prose(finding.logged_page.map(page))),
             ("Failing event seq", literal(&finding.failing_event_seq)),
             ("Failing call index", literal(&finding.failing_call_index)),
             ("Failing API", literal(&finding.failing_api)),
@@ -208,23 +206,4 @@ fn agreement(agreement: Agreement) -> &'static str {
         Agreement::OtherFault => "meets another fault than the log shows",
         Agreement::NotReproduced => "does not meet the fault that the log shows",
     }
-}
-
-fn page(page: LoggedPage) -> String {
-    let relation = match page.relation {
-        Relation::Inside => "into",
-        Relation::After => "past the end of",
-        Relation::Before => "before",
-    };
-    let (distance, buffer) = (length(page.distance), page.allocation);
-    let freed = buffer
-        .freed_event_seq
-        .map(|seq| format!(", freed at event {seq}"));
-    format!(
-        "{}, {distance} {relation} {} at {}{}",
-        page.address,
-        buffer_of(buffer.size),
-        buffer.base,
-        freed.unwrap_or_default()
-    )
 }

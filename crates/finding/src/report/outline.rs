@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::text::job::site;
 use crate::text::{failing_call, headline, short_name, totals};
 use crate::{Evidence, Finding, Position, Violation, counted};
 
@@ -26,8 +27,11 @@ impl Verdict {
             None => headline(finding),
         };
         let violation = finding.deciding_violation();
+        let page = finding.logged_page.filter(|_| violation.is_none());
         let account = [
             violation.map(Violation::sentence),
+            site(finding),
+            page.map(|page| page.sentence()),
             failing_call(finding).or_else(|| totals(finding)),
         ];
         let account = account.into_iter().flatten();

@@ -4,11 +4,11 @@ use thousands::Separable;
 
 use super::facts::Value::{self, Literal, Prose};
 use super::outline::{MAX_LISTED, capitalised, left_out};
+use crate::text::job::ranks;
+use crate::text::shape;
 use crate::words::abridged;
 use crate::{Finding, PastLaunch, Position, readable_name};
 
-/// Runs of ranks that a cell names.
-const MAX_RANGES: usize = 8;
 /// Of a kernel's name in the timeline.
 const MAX_STEP_CHARS: usize = 100;
 
@@ -44,19 +44,19 @@ pub(super) fn job(finding: &Finding) -> impl Iterator<Item = Table> {
 }
 
 fn groups(finding: &Finding) -> Option<Table> {
-    let columns = &["Count", "Signature", "Ranks", "First log"];
+    let columns = &["Count", "Signature", "Who", "First log"];
     Table::new("Logs by signature", columns, &finding.groups, |group| {
         vec![
             Prose(group.count.separate_with_commas()),
             Prose(group.signature.clone()),
-            Literal(ranges(&group.ranks)),
+            Literal(ranks(&group.ranks).unwrap_or_default()),
             Literal(group.sources.first().cloned().unwrap_or_default()),
         ]
     })
 }
 
 fn consequences(finding: &Finding) -> Option<Table> {
-    let columns = &["Count", "Failure", "Ranks", "First line"];
+    let columns = &["Count", "Failure", "Who", "First line"];
     Table::new(
         "Other failures in the logs",
         columns,
@@ -69,7 +69,7 @@ fn consequences(finding: &Finding) -> Option<Table> {
             vec![
                 Prose(other.count.separate_with_commas()),
                 Prose(other.fault_class.headline().to_owned()),
-                Literal(ranges(&other.ranks)),
+                Literal(ranks(&other.ranks).unwrap_or_default()),
                 Literal(line.unwrap_or_default()),
             ]
         },
@@ -88,18 +88,6 @@ pub(super) fn sweep(finding: &Finding) -> Option<Table> {
     let agree = if sweep.agree { "agree" } else { "do not agree" };
     table.remarks.push(format!("The runs {agree}."));
     Some(table)
-}
-
-/// `0-2, 5`, from sorted ranks.
-fn ranges(ranks: &[u64]) -> String {
-    let runs = ranks.chunk_by(|rank, next| rank.checked_add(1) == Some(*next));
-    let mut runs = runs.map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    let mut shown = Vec::from_iter(runs.by_ref().take(MAX_RANGES));
-    shown.extend(runs.next().map(|_| "...".to_owned()));
-    shown.join(", ")
 }
 
 /// Consecutive launches of one kernel in one shape.
@@ -125,7 +113,7 @@ pub(super) fn timeline(finding: &Finding) -> Vec<Step> {
             without_parameters(&readable_name(&run[0].kernel_name)),
             MAX_STEP_CHARS,
         ),
-        shape: shape(&run[0]).unwrap_or_default(),
+        shape: shape(run[0].grid, run[0].workgroup).unwrap_or_default(),
         count: run.len(),
         failed: run[0].failed,
     };
@@ -157,14 +145,6 @@ fn place(first: Option<Position>, last: Option<Position>) -> String {
         Some(((noun, first), (_, last))) => format!("{noun}s {first} to {last}"),
         None => String::new(),
     }
-}
-
-/// The grid counts work-groups, as in the verdict.
-fn shape(launch: &PastLaunch) -> Option<String> {
-    let (grid, block) = launch.grid.zip(launch.workgroup)?;
-    let [gx, gy, gz] = [0, 1, 2].map(|axis| grid.0[axis].div_ceil(block.0[axis].max(1)));
-    let [x, y, z] = block.0;
-    Some(format!("grid {gx}x{gy}x{gz}, block {x}x{y}x{z}"))
 }
 
 /// What a timeline does not show, when no launch in it is known to have failed.

@@ -8,7 +8,7 @@ use crate::{Access, Finding, Position, counted};
 const MAX_RANK_RUNS: usize = 6;
 
 /// Where the fault was, as far as no violation says it better.
-pub(super) fn site(finding: &Finding) -> Option<String> {
+pub(crate) fn site(finding: &Finding) -> Option<String> {
     let is_logged = finding.deciding_violation().is_none();
     let address = finding
         .fault_address
@@ -114,7 +114,7 @@ pub(super) fn sweep(finding: &Finding) -> Block {
 }
 
 /// `rank 3`, `ranks 0-2 4-999`.
-fn ranks(sorted: &[u64]) -> Option<String> {
+pub(crate) fn ranks(sorted: &[u64]) -> Option<String> {
     let mut runs = sorted.chunk_by(|low, high| high.checked_sub(*low) == Some(1));
     let mut text = if sorted.len() == 1 { "rank" } else { "ranks" }.to_owned();
     for run in runs.by_ref().take(MAX_RANK_RUNS) {

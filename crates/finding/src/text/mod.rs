@@ -1,6 +1,6 @@
 //! A finding as a person reads it in a terminal.
 
-mod job;
+pub(crate) mod job;
 
 use std::fmt::{self, Display, Formatter};
 
@@ -8,7 +8,8 @@ use thousands::Separable;
 
 use crate::words::abridged;
 use crate::{
-    Completeness, Finding, Outcome, Position, Printable, Violation, counted, readable_name,
+    Completeness, Dimensions, Finding, Outcome, Position, Printable, Violation, counted,
+    readable_name,
 };
 
 const WIDTH: usize = 100;
@@ -128,12 +129,16 @@ pub(crate) fn failing_call(finding: &Finding) -> Option<String> {
         (Some(launch), Some(launches)) => Some(format!("launch {launch} of {launches}")),
         _ => finding.failing_api.clone(),
     });
-    if let (Some(grid), Some(block)) = (finding.grid, finding.workgroup) {
-        let [gx, gy, gz] = [0, 1, 2].map(|axis| grid.0[axis].div_ceil(block.0[axis].max(1)));
-        let [x, y, z] = block.0;
-        parts.push(format!("grid {gx}x{gy}x{gz}, block {x}x{y}x{z}"));
-    }
+    parts.extend(shape(finding.grid, finding.workgroup));
     Some(parts.join(", "))
+}
+
+/// A launch's grid, in work-groups, and their size.
+pub(crate) fn shape(grid: Option<Dimensions>, block: Option<Dimensions>) -> Option<String> {
+    let (Dimensions(grid), Dimensions(block)) = grid.zip(block)?;
+    let [gx, gy, gz] = [0, 1, 2].map(|axis| grid[axis].div_ceil(block[axis].max(1)));
+    let [x, y, z] = block;
+    Some(format!("grid {gx}x{gy}x{gz}, block {x}x{y}x{z}"))
 }
 
 pub(crate) fn totals(finding: &Finding) -> Option<String> {

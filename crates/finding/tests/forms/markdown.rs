@@ -167,5 +167,5 @@ fn a_thousand_ranks_and_long_names_fit_a_github_issue() {
     };
     let markdown = Markdown(&finding).to_string();
     assert!(markdown.len() < ISSUE_CHARS, "{}", markdown.len());
-    assert!(markdown.contains("And 988 more rows") && markdown.contains("`0-2, 5`"));
+    assert!(markdown.contains("And 988 more rows") && markdown.contains("`ranks 0-2 5`"));
 }

@@ -43,6 +43,12 @@ fn quoted(archive: &Path, options: &[&str]) -> Value {
     finding(archive, options, FAULT)["scene"]["source"]["lines"].take()
 }
 
+fn texts(browser: &mut Browser, selector: &str) -> Value {
+    browser.evaluate(&format!(
+        "[...document.querySelectorAll('{selector}')].map(e => e.textContent)"
+    ))
+}
+
 fn column(rows: &Value, key: &str) -> Value {
     rows.as_array()
         .unwrap()
@@ -164,15 +170,14 @@ fn only_triage_and_replay_have_the_forms_and_they_keep_the_exit_status() {
 fn a_browser_shows_the_example_crash() {
     let folder = TempDir::new().unwrap();
     let page = folder.path().join("report.html");
-    let mut browser = Browser::start();
-    let mut texts = |input: &Path, selector: &str| {
-        triage(input, &["--format", "html", "-o", page.to_str().unwrap()]).exits(1);
-        browser.open(&page);
-        browser.evaluate(&format!(
-            "[...document.querySelectorAll('{selector}')].map(e => e.textContent)"
-        ))
-    };
     let example = toolchain::workspace().join("examples/gather.hrr");
+    triage(
+        &example,
+        &["--format", "html", "-o", page.to_str().unwrap()],
+    )
+    .exits(1);
+    let mut browser = Browser::start();
+    browser.open(&page);
     let expected = json!([
         "gather(float*, float const*, int const*, int)",
         "  float value = table[id];",
@@ -183,9 +188,33 @@ fn a_browser_shows_the_example_crash() {
     ]);
     assert_eq!(
         texts(
-            &example,
+            &mut browser,
             "h1 code, #code mark, .blamed .name, .access .name, .failed small"
         ),
         expected
+    );
+}
+
+#[test]
+fn markup_in_a_log_and_its_kernel_name_stays_text_in_a_browser() {
+    let kernel = "<script>document.title='ran'</script>";
+    let neighbour = "loss=0.3 </table><img src=x onerror=alert(1)>";
+    let fault = "Memory access fault by GPU node-2 (Agent handle: 0x55d0) on address 0x7f0000200000. Reason: Unknown.";
+    let launch =
+        format!(":3:rocvirtual.cpp :3075: 1000 us: [pid:1 tid:0x7f] ShaderName : {kernel}");
+    let folder = TempDir::new().unwrap();
+    let [log, page] = ["job.log", "report.html"].map(|name| folder.path().join(name));
+    write(&log, &format!("{launch}\n{neighbour}\n{fault}\n"));
+    triage(&log, &["--format", "html", "-o", page.to_str().unwrap()]).exits(1);
+    let mut browser = Browser::start();
+    browser.open(&page);
+    assert_eq!(texts(&mut browser, "script, img"), json!([]));
+    assert_eq!(texts(&mut browser, "#launches code"), json!([kernel]));
+    assert_eq!(texts(&mut browser, "#evidence mark"), json!([fault]));
+    assert!(
+        texts(&mut browser, "#evidence td")
+            .as_array()
+            .unwrap()
+            .contains(&json!(neighbour))
     );
 }
