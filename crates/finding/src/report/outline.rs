@@ -27,7 +27,9 @@ impl Verdict {
             None => headline(finding),
         };
         let violation = finding.deciding_violation();
-        let page = finding.logged_page.filter(|_| violation.is_none());
+        let page = finding
+            .logged_page
+            .filter(|page| page.is_near() && violation.is_none());
         let account = [
             violation.map(Violation::sentence),
             site(finding),

@@ -54,7 +54,10 @@ fn target(finding: &Finding) -> Option<Target> {
         return Some(Target {
             address,
             label: "logged page".to_owned(),
-            blamed: finding.logged_page.map(|page| page.allocation),
+            blamed: finding
+                .logged_page
+                .filter(|page| page.is_near())
+                .map(|page| page.allocation),
             argument: None,
         });
     };
