@@ -36,7 +36,7 @@ impl Display for Text<'_> {
         let call = failing_call(finding).or_else(|| totals(finding));
         write_block(
             f,
-            &Block::from_iter(job::site(finding).into_iter().chain(call)),
+            &Block::from_iter(call.into_iter().chain(job::site(finding))),
         )?;
         for block in self.blocks().iter().filter(|block| !block.is_empty()) {
             writeln!(f)?;

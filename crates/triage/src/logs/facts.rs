@@ -1,7 +1,7 @@
 //! The keys of a finding that are read off logs.
 
 use wavetrap_finding::{
-    Address, Consequence, Dimensions, Evidence, FaultClass, Finding, Group, Owner, Position, Scene,
+    Address, Consequence, Dimensions, Evidence, FaultClass, Finding, Group, Position, Scene,
 };
 use wavetrap_logs::{Environment, Fault, Playback, Quote};
 
@@ -18,6 +18,7 @@ impl Logs {
         };
         if let Some(logged) = self.fault() {
             locate(&mut finding, logged.fault);
+            name_call(&mut finding, logged.fault, &decision.consequences);
             finding.leads = trace::leads(&decision.launches, logged.fault);
         }
         let last_launches =
@@ -85,7 +86,7 @@ fn explain(cause: &Fault) -> Finding {
     Finding {
         fault_class: cause.class,
         meaning: Some(meaning.trim().to_owned()),
-        owner: explanation.owner.map(owner),
+        owner: explanation.owner,
         evidence: cause.evidence.iter().map(evidence).collect(),
         notes: cause.notes.clone(),
         next_steps: explanation
@@ -94,16 +95,6 @@ fn explain(cause: &Fault) -> Finding {
             .map(|&step| step.to_owned())
             .collect(),
         ..Finding::default()
-    }
-}
-
-fn owner(owner: wavetrap_logs::Owner) -> Owner {
-    match owner {
-        wavetrap_logs::Owner::Application => Owner::Application,
-        wavetrap_logs::Owner::Library => Owner::Library,
-        wavetrap_logs::Owner::Driver => Owner::Driver,
-        wavetrap_logs::Owner::Hardware => Owner::Hardware,
-        wavetrap_logs::Owner::ReplayMachine => Owner::ReplayMachine,
     }
 }
 
@@ -122,9 +113,20 @@ fn locate(finding: &mut Finding, cause: &Fault) {
     finding.grid = details.grid.map(Dimensions);
     finding.workgroup = details.workgroup.map(Dimensions);
     finding.failing_event_seq = details.event_seq;
-    finding.failing_call_index = details.call_index;
-    finding.failing_thread = details.thread;
-    finding.failing_api = details.api;
+}
+
+/// `hrr-playback` names the failing call on a line of its own, after the runtime's.
+fn name_call(finding: &mut Finding, cause: &Fault, consequences: &[Fault]) {
+    let log = |fault: &Fault| fault.evidence.first().map(|line| line.source.clone());
+    let later = consequences.iter().filter(|fault| log(fault) == log(cause));
+    let mut details = std::iter::once(cause)
+        .chain(later)
+        .map(|fault| &fault.details);
+    if let Some(call) = details.find(|details| details.api.is_some()) {
+        finding.failing_call_index = call.call_index;
+        finding.failing_thread = call.thread;
+        finding.failing_api = call.api.clone();
+    }
 }
 
 fn evidence(quote: &Quote) -> Evidence {

@@ -78,8 +78,7 @@ impl Logs {
             ))
         };
         Self {
-            cause_is_from_playback: deciding_log
-                .is_some_and(|log| log.playback != Playback::default()),
+            cause_is_from_playback: deciding_log.is_some_and(is_from_playback),
             sources: logs.iter().map(|log| log.source.clone()).collect(),
             cut_off: logs.iter().filter_map(cut_off).collect(),
             decision,
@@ -95,9 +94,17 @@ impl Logs {
         );
         is_fault.then_some(Logged {
             fault,
-            is_from_playback: self.cause_is_from_playback || fault.details.api.is_some(),
+            is_from_playback: self.cause_is_from_playback,
         })
     }
+}
+
+fn is_from_playback(log: &Log) -> bool {
+    log.playback != Playback::default()
+        || log
+            .faults
+            .iter()
+            .any(|fault| fault.details.call_index.is_some())
 }
 
 fn read_one(path: &Path) -> Result<Log, read::Error> {

@@ -63,6 +63,12 @@ pub(super) fn suggest(
             path_argument(replayed.process.path())
         ));
     }
+    if steps.is_empty() && is_cause {
+        steps.push(
+            "If the run failed, triage this recording with its stderr and the kernel log."
+                .to_owned(),
+        );
+    }
     steps
 }
 

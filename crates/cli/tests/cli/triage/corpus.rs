@@ -25,7 +25,10 @@ fn every_recording_gives_its_labelled_finding() {
             None => "not_reproduced",
         });
         assert_eq!(finding["replay_agreement"], json!(agreement), "{line}");
-        assert!(finding["meaning"].is_string(), "{line}");
+        assert!(
+            finding["meaning"].is_string() && finding["next_steps"][0].is_string(),
+            "{line}"
+        );
     }
 }
 

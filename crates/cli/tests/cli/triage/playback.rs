@@ -165,7 +165,7 @@ fn a_pass_or_a_refusal_by_amds_tool_does_not_hide_what_the_replay_finds() {
             .finding();
         assert_has(
             &finding,
-            json!({"outcome": "MAF", "failing_event_seq": 5, "kernels_launched": 1}),
+            json!({"outcome": "MAF", "failing_event_seq": 5, "kernels_launched": 2}),
         );
         assert_mentions(&finding["notes"], note);
     }
