@@ -41,8 +41,8 @@ pub(crate) fn packet(hit: &Hit, sighting: &mut Sighting) {
     read_packet(nearby(hit.line, hit.after()), sighting);
 }
 
-/// `Kernel Name:`, which profilers and test harnesses print too. The runtime's has a mangled name
-/// or a dump or an error near it.
+/// `Kernel Name:`, which profilers and test harnesses print too. The runtime's has
+/// a dump or an error near it.
 pub(crate) fn named_packet(hit: &Hit, sighting: &mut Sighting) {
     static RUNTIME: Pattern = Pattern::new(
         r"VGPU[=(]|Dispatch Header|kernel_obj=|rptr=|HSA_STATUS_ERROR|Memory access fault|HW Exception|GPU core",
@@ -97,4 +97,11 @@ pub(crate) fn torchrun_exit(hit: &Hit, sighting: &mut Sighting) {
         .is_some_and(|line| ABORTED.matches(&line.text));
     // A label on this line is the launcher's task, not the worker's rank.
     sighting.details.rank = RANK.groups(&hit.line.text).and_then(|it| it.number("rank"));
+}
+
+/// RCCL warns of much that is harmless. After a failure, it logs each frame that passes the error up.
+pub(crate) fn unwinding(hit: &Hit, sighting: &mut Sighting) {
+    static FRAME: Pattern = Pattern::new(r"NCCL INFO \S+:\d+ -> [1-6]\b");
+    let next = nearby(hit.line, hit.after()).find(|line| !line.text.trim().is_empty());
+    sighting.rejected = !next.is_some_and(|line| FRAME.matches(&line.text));
 }

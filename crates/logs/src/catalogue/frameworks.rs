@@ -14,10 +14,12 @@ messages! {
     "rccl.failure" ["NCCL WARN"] CollectiveError Call COLLECTIVE_ERROR
         r"Duplicate GPU detected|failed to extend \S+ to \d+ bytes|Error while (?:creating|attaching to) shared memory|Got completion (?:from peer|with error)|Connect to \S+ failed|Connection closed by remote peer"
         unless r"(?i)retrying";
+    "rccl.unwound" ["NCCL WARN"] CollectiveError Call COLLECTIVE_ERROR
+        r"NCCL WARN " then crate::blocks::unwinding;
     "rccl.result" ["NCCL error", "NCCL failure", "RCCL error", "RCCL failure", "NCCL Error"] CollectiveError Call COLLECTIVE_ERROR
         r"[NR]CCL (?:error in: |[Ee]rror(?: \d+)?: \w|failure \S+:\d+|error \S+:\d+)(?<error>.*)";
     "rccl.result_text" ["with NCCL_DEBUG=", "the NCCL developers", "remote process exited"] CollectiveError Call COLLECTIVE_ERROR
-        r"(?:unhandled \w+ error|invalid \w+) \(run with NCCL_DEBUG=|report this issue to the NCCL developers|remote process exited or there was a network error";
+        r"(?:unhandled \w+ error|invalid \w+) \(run with NCCL_DEBUG=(?<error>.*)|report this issue to the NCCL developers|remote process exited or there was a network error";
 
     "app.retry" ["an out of memory", "pinned memory"] NoGpuFault Echo RETRIED
         r"[Rr]an out of memory.*(?:retrying|this is not a failure)|failed to allocate .* of pinned memory";
@@ -46,11 +48,11 @@ messages! {
     ] RuntimeAbort Call FAILED_CALL
         r"\b(?<error>(?:hipError|HIP_ERROR_|ROCM_ERROR_)(?:IllegalAddress|ILLEGAL_ADDRESS|Assert|ECCNotCorrectable|Launch\w+|OutOfMemory|OUT_OF_MEMORY|MemoryAllocation|InvalidDeviceFunction|InvalidImage|InvalidKernelFile|NoBinaryForG\w+|SharedObjectInitFailed|NoDevice|IllegalState))\b"
         unless r": Returned hipError|hipGetError(?:String|Name) \( ";
-    "app.failed_allocation" ["ut of memory"] OutOfMemory Call NO_MEMORY
-        r"(?:\b(?:hip|cuda)[A-Z]\w+|\b(?i:hip|rocm|cuda|gpu)\W{1,3}(?i:runtime\W)?(?i:error|failure|assert|warning)|Error \[HIP\]).*\b[Oo]ut of memory"
-        unless r"(?:hip|cuda)(?:Host\w+|MallocHost)";
-    "app.error_number" ["HIP:", "hipError_t(", "HIP error", "HIP Error", "Error [HIP]"] RuntimeAbort Call FAILED_CALL
-        r"(?:code = HIP:|hipError_t\(|HIP [Ee]rror(?: code)?:? |Error \[HIP\]:\s*Code: )(?<code>[1-9]\d*)\b";
+    "app.failed_allocation" ["ut of memory", "ailed to allocate", "available to allocate"] OutOfMemory Call NO_MEMORY
+        r"(?i)(?:\bhip|\bcuda|\brocm|gpu|vram|device|\.hip\b).*\bout of memory|: out of memory.*(?:\.hip\b|\.cu\b|\bhip|\bgpu)|failed to allocate .*(?:(?:from|on) (?:the )?(?:device|gpu)|(?:device|gpu) memory)|\bHIP\w* memory space failed to allocate|Memory not available to allocate buffer"
+        unless r"(?i)(?:hip|cuda)(?:Host|MallocHost)|Killed process|\b(?:if|may|might|could|can|avoid|prevent|risk|case of)\b[^:]*out of memory";
+    "app.error_number" ["HIP:", "hipError_t(", "HIP error", "HIP Error", "Error [HIP]", "== hipSuccess ("] RuntimeAbort Call FAILED_CALL
+        r"(?:code = HIP:|== hipSuccess \(|hipError_t\(|HIP [Ee]rror(?: code)?:? |Error \[HIP\]:\s*Code: )(?<code>[1-9]\d*)\b";
     "app.failed_call" ["HIP error", "HIP Error", "ROCm error", "CUDA error", "HIP failure", "HIP runtime error", "Error [HIP]"] RuntimeAbort Call FAILED_CALL
         r"(?:HIP|ROCm|CUDA) (?:runtime )?(?:[Ee]rror|failure)(?: \d+)?(?::| at | in | ')(?<error>.*\w.*)|Error \[HIP\]:"
         unless r"(?i)error:? '?(?:no error|hipSuccess|0\b)";
@@ -64,10 +66,16 @@ messages! {
         r"roc(?:BLAS|blaslt) error|(?i:error|fail).*BLAS_STATUS_[A-Z]"
         unless r"STATUS_SUCCESS|Warning|Will attempt to recover";
 
-    "app.nan_loss" [" nan", "=nan", ":nan", "-nan", "NaN", "oss: inf", "oss=inf", "oss': inf", "oss is inf"] NanInfDivergence Call NOT_A_NUMBER
+    "library.mismatch" ["undefined symbol"] RuntimeAbort Call HOST_LINKING
+        r"(?i:error).*lib(?:amdhip|hsa-|hip|roc|rccl|MIOpen)\S*: undefined symbol" unless r"(?i)warn";
+    "app.other_error" ["HIP_ERROR_", "hipErrorInvalid", "hipErrorUnknown", "GPUassert"] RuntimeAbort Call FAILED_CALL
+        r"(?i:fail|error\b).*\b(?:HIP_ERROR_|hipError)(?:Invalid|Unknown)|GPUassert: \w"
+        unless r": Returned hipError|hipGetError(?:String|Name) \( ";
+
+    "app.nan_loss" [" nan", "=nan", ":nan", "-nan", "NaN", "Nan", "NAN", "oss: inf", "oss=inf", "oss': inf", "oss is inf"] NanInfDivergence Call NOT_A_NUMBER
         r#"(?i)(?:loss\w*|perplexity|ppl)["']?\s*(?:[:=]|\sis\s|\s)\s*(?:tensor\()?["']?-?(?:nan|inf)\b|grad.?norm["']?\s*[:=]\s*["']?nan\b"#
         unless r"(?i)(?:best|min|lowest)\w*\W?\w*loss|\bif\b|skipping";
-    "app.nan_tensor" [" nan", "`nan`", "NaN"] NanInfDivergence Call NOT_A_NUMBER
-        r"(?i)\b(?:contains?|found|detected|encountered|returned|produced|with all)(?: either)?(?: `?inf`?(?:,| or))? `?nans?\b|\bnans?(?:(?: or |/)infs?)?(?: values?| loss)?(?: (?:was|were|is))? (?:detected|found|encountered|in (?:the )?(?:loss|output|grad))"
+    "app.nan_tensor" [" nan", "`nan`", "NaN", "Nan", "NAN"] NanInfDivergence Call NOT_A_NUMBER
+        r"(?i)\b(?:contains?|found|detected|encountered|returned|produced|with all|had|has)(?: either)?(?: `?inf`?(?:,| or))? `?nans?\b|\bnans?(?:(?: or |/)infs?)?(?: values?| loss)?(?: (?:was|were|is))? (?:detected|found|encountered|in (?:the )?(?:loss|output|grad|summary|tensor|input|logits|weights))"
         unless r"(?i)\b(?:no|not|if|whether|0)\b.{0,24}\bnan|\bnan.*[:=]\s*(?:false|0)\s*$|check(?:ing)? for";
 }

@@ -12,7 +12,7 @@ messages! {
     "torchrun.aborted" ["(local_rank: "] NoGpuFault Exit ABORTED
         r"\brank\s*: (?<rank>\d+) \(local_rank: " then blocks::torchrun_exit;
     "handler.aborted" ["Aborted", "SIGABRT", "ignal 6"] NoGpuFault Exit ABORTED
-        r"(?i:\b(?:rank|task|proc)\W{0,3}(?<rank>\d+)\b.*)?(?:Signal: Aborted|Fatal Python error: Aborted|(?i:received|caught|got) (?:signal:? )?(?:SIGABRT|6\b)|SIGABRT received)"
+        r"(?i:(?:\b|mpi_)(?:rank|task|proc)[\W_]{0,3}(?<rank>\d+)\b.*)?(?:(?:Signal|[Ee]rror): Aborted|(?i:received|caught|got) (?:signal:? )?(?:SIGABRT|6\b)|SIGABRT received)"
         unless r"(?i)local.rank";
     "host.crash" ["egmentation fault", "segfault at"] NoGpuFault Echo HOST_CRASH
         r"Segmentation fault|segfault at [[:xdigit:]]+ ip";

@@ -133,6 +133,10 @@ meanings! {
         "An assertion failed in ROCm's host code."
         "It is no assertion in a kernel."
         ["check that all the ROCm libraries in the process come from one release", API_TRACE];
+    HOST_LINKING Library:
+        "A ROCm library needs a symbol that the library loaded beside it lacks."
+        "Nothing ran on the GPU."
+        ["ldd the library, and check that all it loads comes from one ROCm release"];
     NOT_A_NUMBER Application:
         "The program reports NaN or infinity in its numbers."
         "It shows no GPU fault: overflow, the data or the learning rate can do it as well as a wrong kernel."

@@ -40,13 +40,13 @@ messages! {
     "agent.disassembly" ["Disassembly for function"] RuntimeAbort Aftermath NO_CAUSE
         r"Disassembly for function (?<kernel>.+):\s*$"
         until r":\s*$" then blocks::disassembled_wave;
-    // These statuses come only from a queue. The others are also what plain calls return.
+    // These statuses come from a queue. The others are also what plain calls return.
     "rocr.queue_status" ["HSA_STATUS_ERROR"] RuntimeAbort Call NO_CAUSE
-        r"(?<status>HSA_STATUS_ERROR_(?:MEMORY_APERTURE_VIOLATION|MEMORY_FAULT|EXCEPTION|ILLEGAL_INSTRUCTION))\b";
+        r"(?<status>HSA_STATUS_ERROR_(?:MEMORY_APERTURE_VIOLATION|MEMORY_FAULT|EXCEPTION|ILLEGAL_INSTRUCTION|INVALID_ISA))\b";
     "rocr.no_device" ["/dev/kfd", "hsa api call failure", "ROCk module is NOT", "hsa_init"] RuntimeAbort Call NO_DEVICE
         r"Unable to open /dev/kfd|hsa api call failure at|ROCk module is NOT l|hsa_init\S* (?i:failed)";
     "rocr.failed_call" ["HSA_STATUS_ERROR"] RuntimeAbort Call FAILED_CALL
-        r"HSA_STATUS_ERROR\w*: [A-Z]|(?i:fail|error |returned).*HSA_STATUS_ERROR";
+        r"HSA_STATUS_ERROR\w*: [A-Z]|(?i:fail|error:? |returned).*HSA_STATUS_ERROR";
 
     "hip.packet_dump" ["VGPU="] RuntimeAbort Dump NO_CAUSE
         r"VGPU=\S+ SWq=" then blocks::packet;

@@ -1,3 +1,5 @@
 //! Whole logs in, a decision out.
 
 mod corpus;
+mod decision;
+mod totals;
