@@ -46,6 +46,6 @@ messages! {
         r"Runlist is getting oversubscribed";
     "amdgpu.bad_command" ["Illegal opcode in"] NoGpuFault Driver BAD_COMMAND
         r"Illegal opcode in command stream";
-    "linux.oom_kill" ["Killed process", "oom_kill", "oom-kill", "Out Of Memory"] NoGpuFault Driver HOST_MEMORY
+    "linux.oom_kill" ["Killed process", "oom_kill", "oom-kill", "Of Memory"] NoGpuFault Driver HOST_MEMORY
         r"of memory: Killed process|oom[_-]kill(?:er|:| event)|tasks? [\d,-]+: Out Of Memory";
 }

@@ -121,3 +121,13 @@ fn every_pattern_compiles_and_every_fault_has_a_next_step() {
         );
     }
 }
+
+#[test]
+fn no_needle_respells_a_line_that_was_not_wrapped() {
+    for case in cases().filter(|case| !case.text.trim_end().contains('\n')) {
+        let log = examine("case", case.text.as_bytes()).unwrap();
+        for quote in log.faults.iter().flat_map(|fault| &fault.evidence) {
+            assert!(case.text.contains(&quote.text), "{}", quote.text);
+        }
+    }
+}
