@@ -26,6 +26,11 @@ pub struct Options {
     pub check_memory: bool,
     /// Gives up on a dispatch when this many instructions pass and no work-group ends.
     pub step_limit: u64,
+    /// Bounds how many work-groups are resident. By default, that of the target's largest GPU.
+    pub compute_units: Option<u32>,
+    /// Acts as a broken GPU, for testing diagnostics: lane 0 gets a wrong bit in every f32 product,
+    /// multiply-add and matrix product.
+    pub miscalculates: bool,
 }
 
 impl Default for Options {
@@ -35,6 +40,8 @@ impl Default for Options {
             simd: Simd::detect(),
             check_memory: true,
             step_limit: 1 << 32,
+            compute_units: None,
+            miscalculates: false,
         }
     }
 }
@@ -43,6 +50,11 @@ impl Default for Options {
 pub trait Host: Sync {
     /// A wave raised the interrupt for `event`. This runs on its thread, while other waves go on.
     fn interrupt(&self, memory: &AddressSpace, event: u32);
+
+    /// Whether [`Engine::advance`] should return soon, for instance so that memory can be mapped.
+    fn wants_pause(&self) -> bool {
+        false
+    }
 }
 
 impl Host for () {
@@ -55,6 +67,7 @@ pub struct Execution {
     queue: Queue,
     tally: Tally,
     hang: Option<Violation>,
+    is_unchanged: bool,
     /// The quadwords of the arguments, kept only once there may be violations to judge by them.
     arguments: Vec<u64>,
 }
@@ -97,32 +110,51 @@ impl Engine {
             queue: Queue::new(self.options.step_limit),
             tally: Tally::default(),
             hang: None,
+            is_unchanged: false,
             arguments: Vec::new(),
         })
     }
 
     /// Runs a dispatch as far as it can go. After [`Status::Blocked`] it may be run again.
     pub fn run(&self, execution: &mut Execution, memory: &AddressSpace, host: &dyn Host) -> Status {
-        (execution.hang, execution.queue.patience) = (None, 1);
+        loop {
+            if let Some(status) = self.advance(execution, memory, host) {
+                return status;
+            }
+        }
+    }
+
+    /// As [`Self::run`], but gives nothing if the host asks for a pause first.
+    pub fn advance(
+        &self,
+        execution: &mut Execution,
+        memory: &AddressSpace,
+        host: &dyn Host,
+    ) -> Option<Status> {
+        if execution.hang.is_some() {
+            self.probe(execution, memory, host);
+            if execution.hang.is_none() {
+                execution.queue.patience = 1;
+            }
+        }
+        execution.is_unchanged = execution.hang.is_some();
         let status = loop {
+            if let Some(status) = execution.status() {
+                break status;
+            }
             execution.queue.unpause();
             self.work(execution, memory, host);
+            if host.wants_pause() {
+                return None;
+            }
             let Execution {
                 launch,
                 queue,
                 tally,
-                hang,
                 ..
-            } = execution;
+            } = &*execution;
             if !queue.is_done(launch) && !queue.can_admit(launch) && tally.unsupported.is_none() {
-                let (proof, probed) =
-                    self.with_worker(|worker| hang::prove(worker, launch, queue, memory, host));
-                *hang = proof;
-                tally.merge(probed);
-                queue.patience = queue.patience.saturating_mul(2);
-            }
-            if let Some(status) = execution.status() {
-                break status;
+                self.probe(execution, memory, host);
             }
         };
         execution.note_arguments(memory);
@@ -131,7 +163,24 @@ impl Engine {
         self.cache()
             .group_costs
             .insert(launch.dispatch.kernel_object, cost);
-        status
+        Some(status)
+    }
+
+    fn probe(&self, execution: &mut Execution, memory: &AddressSpace, host: &dyn Host) {
+        let Execution {
+            launch,
+            queue,
+            tally,
+            hang,
+            ..
+        } = execution;
+        let (proof, probed) =
+            self.with_worker(|worker| hang::prove(worker, launch, queue, memory, host));
+        if proof.is_none() {
+            queue.patience = queue.patience.saturating_mul(2);
+        }
+        *hang = proof;
+        tally.merge(probed);
     }
 
     /// Ends a dispatch, wherever it stands.
@@ -233,6 +282,11 @@ impl Engine {
 }
 
 impl Execution {
+    /// The wait that it is blocked in, if it was in the same one before it was last run.
+    pub fn lasting_wait(&self) -> Option<&Violation> {
+        self.hang.as_ref().filter(|_| self.is_unchanged)
+    }
+
     /// Where the dispatch stands, unless it should simply go on.
     fn status(&self) -> Option<Status> {
         let status = match &self.tally.unsupported {
@@ -257,11 +311,11 @@ impl Execution {
 
     fn note_arguments(&mut self, memory: &AddressSpace) {
         let kernarg = self.launch.dispatch.kernarg;
-        if let Some(buffer) = memory
-            .buffer_at(kernarg)
-            .filter(|_| self.tally.log.has_violations())
-        {
-            self.arguments = vec![0; (buffer.end() - kernarg).min(MOST_KERNARG_BYTES) as usize / 8];
+        if self.tally.log.has_violations() {
+            // Hand-written kernels leave the size out of their descriptor.
+            let stated = Some(self.launch.kernarg_bytes).filter(|&size| size != 0);
+            let size = stated.or_else(|| Some(memory.buffer_at(kernarg)?.end() - kernarg));
+            self.arguments = vec![0; size.unwrap_or(0).min(MOST_KERNARG_BYTES) as usize / 8];
             memory.read_mapped(kernarg, bytemuck::cast_slice_mut(&mut self.arguments));
         }
     }

@@ -56,6 +56,7 @@ impl Gpu {
 
 /// The fields of a kernel descriptor that the packet does not repeat.
 struct Descriptor {
+    kernarg_bytes: u32,
     entry: u64,
     rsrc1: u32,
     rsrc2: u32,
@@ -71,6 +72,7 @@ impl Descriptor {
         read.map_err(|_| Refusal::NoDescriptor(address))?;
         Ok(Self {
             entry: address.wrapping_add(bytemuck::cast([dwords[4], dwords[5]])),
+            kernarg_bytes: dwords[2],
             rsrc3: dwords[11],
             rsrc1: dwords[12],
             rsrc2: dwords[13],
@@ -114,6 +116,7 @@ pub(crate) struct Launch {
     pub dispatch: Dispatch,
     pub layout: Layout,
     pub checks_memory: bool,
+    pub kernarg_bytes: u64,
     pub lds_bytes: usize,
     pub allocated_lds_bytes: usize,
     pub private_bytes: u32,
@@ -138,7 +141,8 @@ impl Launch {
         dispatch: &Dispatch,
         options: &Options,
     ) -> Result<Self, Refusal> {
-        let gpu = Gpu::of(dispatch.target);
+        let mut gpu = Gpu::of(dispatch.target);
+        gpu.compute_units = options.compute_units.map_or(gpu.compute_units, u64::from);
         check(dispatch, &gpu)?;
         let descriptor = Descriptor::read(memory, dispatch.kernel_object)?;
         let size = dispatch.group.map(u32::from);
@@ -158,9 +162,11 @@ impl Launch {
             layout: Layout {
                 target: dispatch.target,
                 simd: options.simd,
+                miscalculates: options.miscalculates,
                 registers: (descriptor.rsrc1 as u16 % 64 + 1) * 8,
                 first_accumulator: (descriptor.rsrc3 as u16 % 64 + 1) * 4,
             },
+            kernarg_bytes: descriptor.kernarg_bytes.into(),
             checks_memory: options.check_memory,
             lds_bytes: dispatch.lds_bytes as usize,
             allocated_lds_bytes: (dispatch.lds_bytes as usize).next_multiple_of(gpu.lds_granule),
@@ -212,6 +218,7 @@ impl Launch {
         (wave.position, wave.state, wave.index, wave.clock) =
             (self.entry, State::Ready, index as u32, 0);
         (wave.awaited_arrivals, wave.phase) = (None, Phase::Free);
+        wave.calls.clear();
         wave.scratch.reset(0, 0);
         // Registers are cleared so that a kernel that reads one too early does the same on any thread.
         let first = usize::from(TEMPORARY_ROWS);

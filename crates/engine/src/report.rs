@@ -65,6 +65,8 @@ pub struct Violation {
     pub kind: Kind,
     /// The address of the instruction.
     pub pc: u64,
+    /// The addresses of the calls that led to it, outermost first.
+    pub calls: Vec<u64>,
     /// The access, for violations that are one.
     pub access: Option<Access>,
     /// The work-group.

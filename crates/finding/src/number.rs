@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// An address, written `0x...` because many JSON readers round integers above 2^53.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -46,3 +47,23 @@ macro_rules! serialize_as_displayed {
 }
 
 serialize_as_displayed!(Address, Offset, Dimensions);
+
+impl<'de> Deserialize<'de> for Address {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        u64::from_str_radix(&hex_digits(deserializer)?, 16)
+            .map(Self)
+            .map_err(Error::custom)
+    }
+}
+
+impl<'de> Deserialize<'de> for Offset {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        i64::from_str_radix(&hex_digits(deserializer)?, 16)
+            .map(Self)
+            .map_err(Error::custom)
+    }
+}
+
+fn hex_digits<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(String::deserialize(deserializer)?.replacen("0x", "", 1))
+}

@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Address, FaultClass, Offset};
 
 /// What one instruction of one kernel did wrong, shown by the first launch and the lowest
 /// work-item that did it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Violation {
     /// What went wrong.
     pub kind: Kind,
@@ -98,7 +98,7 @@ impl Violation {
 }
 
 /// The kinds of violation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// Outside the buffer that the access belongs to.
@@ -148,7 +148,7 @@ impl Kind {
 }
 
 /// What an access does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
     /// A load.
@@ -160,7 +160,7 @@ pub enum Access {
 }
 
 /// A line of source code.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceLine {
     /// The path, as the compiler saw it.
     pub file: String,
@@ -176,7 +176,7 @@ impl fmt::Display for SourceLine {
 }
 
 /// A buffer, or a block that an allocator carved out of one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allocation {
     /// Its first byte.
     pub base: Address,
@@ -189,7 +189,7 @@ pub struct Allocation {
 }
 
 /// How the buffer of a violation was found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Attribution {
     /// By following the pointer that the address was computed from.
@@ -199,7 +199,7 @@ pub enum Attribution {
 }
 
 /// The access that a racing one conflicts with.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OtherAccess {
     /// What it does.
     pub access: Access,
@@ -216,7 +216,7 @@ pub struct OtherAccess {
 }
 
 /// Host call stacks, innermost frame first. Empty where unknown.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostStacks {
     /// Where the buffer was allocated.
     pub allocated: Vec<String>,

@@ -1,5 +1,7 @@
 //! Puts the engine's violations in a program's terms: lines, arguments and allocations.
 
+use std::iter;
+
 use wavetrap_codeobj::ArgumentKind;
 use wavetrap_engine::{self as engine, AccessKind, AddressSpace, Blame, Buffer};
 use wavetrap_finding::{
@@ -7,6 +9,7 @@ use wavetrap_finding::{
 };
 
 use crate::addresses::NO_EVENT;
+use crate::sites::is_system_header;
 use crate::{Kernel, Output};
 
 pub(crate) fn violation(
@@ -16,7 +19,10 @@ pub(crate) fn violation(
     output: &Output,
     memory: &AddressSpace,
 ) -> Violation {
-    let site = kernel.module.0.sites.at(seen.pc, memory);
+    let site_at = |pc: &u64| kernel.module.0.sites.at(*pc, memory);
+    let site = site_at(&seen.pc);
+    let callers = seen.calls.iter().rev().map(|pc| site_at(pc).source);
+    let lines = iter::once(site.source).chain(callers).flatten();
     // `__assert_fail` is never inlined, so its own line is of no use. Its message has the right one.
     let is_assertion = seen.kind == engine::Kind::Trap && site.in_assert_handler;
     let assertion = output.assertion.as_deref().filter(|_| is_assertion);
@@ -30,7 +36,9 @@ pub(crate) fn violation(
         address: seen.access.map(|access| Address(access.address)),
         pc: Some(Offset(seen.pc.wrapping_sub(kernel.entry()) as i64)),
         instruction: site.instruction,
-        source: assertion.and_then(line_of_assertion).or(site.source),
+        source: assertion
+            .and_then(line_of_assertion)
+            .or(lines.min_by_key(is_system_header)),
         workgroup: knows_who.then_some(seen.workgroup),
         work_item: knows_who.then_some(seen.work_item),
         allocation: seen.blame.map(|blame| allocation(blame.buffer)),

@@ -203,6 +203,23 @@ impl Gpu {
         }
     }
 
+    /// Explains a violation by a kernel that another runtime loaded, with its module at `base`, and launched.
+    pub fn explain(
+        &self,
+        kernel: &Kernel,
+        base: u64,
+        arguments: &[u8],
+        seen: &wavetrap_engine::Violation,
+    ) -> Violation {
+        let mut seen = seen.clone();
+        for pc in seen.calls.iter_mut().chain([&mut seen.pc]) {
+            *pc = pc
+                .wrapping_sub(base)
+                .wrapping_add(kernel.module.addresses().start);
+        }
+        explain::violation(&seen, kernel, arguments, &Output::default(), &self.memory)
+    }
+
     fn release(
         &mut self,
         kernel: &Kernel,

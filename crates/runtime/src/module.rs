@@ -101,6 +101,20 @@ impl Module {
         })
     }
 
+    /// The kernel whose descriptor is this far into the module.
+    pub fn kernel_at(&self, offset: u64) -> Option<Kernel> {
+        let mut descriptors = self
+            .0
+            .kernels
+            .iter()
+            .map(|(_, descriptor)| descriptor.address);
+        let index = descriptors.position(|address| address - self.0.image.start == offset)?;
+        Some(Kernel {
+            module: self.clone(),
+            index,
+        })
+    }
+
     /// The variable with this mangled name.
     pub fn variable(&self, name: &str) -> Option<Variable> {
         self.0.variables.get(name).copied()

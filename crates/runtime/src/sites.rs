@@ -181,11 +181,13 @@ fn users_line(frames: Vec<Frame>) -> Option<SourceLine> {
     let lines = frames
         .into_iter()
         .filter_map(|Frame { file, line, .. }| Some(SourceLine { file, line: line? }));
-    lines.min_by_key(|line| {
-        SYSTEM_FOLDERS
-            .iter()
-            .any(|folder| line.file.contains(folder))
-    })
+    lines.min_by_key(is_system_header)
+}
+
+pub(crate) fn is_system_header(line: &SourceLine) -> bool {
+    SYSTEM_FOLDERS
+        .iter()
+        .any(|folder| line.file.contains(folder))
 }
 
 fn instruction_at(target: Target, pc: u64, memory: &AddressSpace) -> Option<Instruction> {

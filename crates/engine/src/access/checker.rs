@@ -211,6 +211,7 @@ impl<'a> Checker<'a> {
         Violation {
             kind,
             pc,
+            calls: wave.calls.clone(),
             access,
             workgroup: self.group.id,
             work_item: self

@@ -18,8 +18,8 @@ pub(crate) use effects::{Effects, Registers};
 
 use crate::Inexact;
 use crate::access::Transfer;
-use crate::ops::control;
 use crate::ops::steps::Step;
+use crate::ops::{control, cross_lane};
 use crate::program::{Constants, Gap, Mode, Op, Position, UNLINKED};
 use crate::simd::{Handler, Simd};
 use crate::wave::{RowId, TEMPORARY_ROWS, slot};
@@ -32,6 +32,7 @@ const UNKNOWN: Gap = Gap("");
 pub(crate) struct Layout {
     pub target: Target,
     pub simd: Simd,
+    pub miscalculates: bool,
     /// Vector registers, accumulators included.
     pub registers: u16,
     pub first_accumulator: u16,
@@ -42,6 +43,7 @@ pub fn supports(target: Target, instruction: &Instruction) -> bool {
     let layout = Layout {
         target,
         simd: Simd::Portable,
+        miscalculates: false,
         registers: 512,
         first_accumulator: 256,
     };
@@ -195,6 +197,13 @@ impl<'a> Builder<'a> {
         op.src[..sources.len()].copy_from_slice(sources);
         (op.dst, op.mask, op.imm[0]) = (dst, slot::ONES, parameter);
         dst
+    }
+
+    /// Spoils lane 0 of a result, if the engine is to act as a broken GPU.
+    fn miscalculate(&mut self, row: RowId) {
+        if self.layout.miscalculates {
+            self.push(cross_lane::SPOIL_FIRST_LANE).dst = row;
+        }
     }
 
     /// Makes the last step write the lanes in `mask` of `dst`, and not its temporary.

@@ -135,7 +135,8 @@ impl Builder<'_> {
                 let address = self.scalar_source(it.src[0], Format::B64)?;
                 self.move_pair(slot::TEMPORARY, address);
                 self.link(it.dst, next_pc)?;
-                self.leave(control::JUMP, [(slot::TEMPORARY, 0), constant(0)]);
+                let is_call = constant((it.dst != Operand::None).into());
+                self.leave(control::JUMP, [(slot::TEMPORARY, 0), is_call]);
             }
             "s_movrels_b32" | "s_movrels_b64" | "s_movreld_b32" | "s_movreld_b64" => {
                 self.move_relative(name, it)?

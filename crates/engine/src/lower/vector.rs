@@ -45,6 +45,12 @@ impl Builder<'_> {
             true => self.packed(&recipe, &it),
             false => self.lanewise(&recipe, &it),
         }?;
+        if recipe.result == Format::F32
+            && ["mul_f32", "_fma"].iter().any(|part| name.contains(part))
+        {
+            let dst = self.last().dst;
+            self.miscalculate(dst);
+        }
         if name.starts_with("v_cmpx") {
             let result = self.last().sdst;
             self.result_slots(pair_of(File::Exec), 2)?;

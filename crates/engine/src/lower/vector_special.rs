@@ -163,6 +163,7 @@ impl Builder<'_> {
         self.inexact.rounding |= !shape.is_integer();
         let op = self.push(shape.handler());
         (op.dst, op.src, op.imm) = (dst, src, [shape.to_parameter(), is_vector(c).into()]);
+        self.miscalculate(dst);
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Host pages behind device memory.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
@@ -11,39 +12,66 @@ const PAGE_BYTES: usize = 4096;
 /// Below this, writing zeros is cheaper than dropping pages and faulting them in again.
 const DROP_PAGES_FROM_BYTES: usize = 64 << 10;
 
-/// Zeroed bytes that cost nothing until they are written. Clones share them.
+/// The bytes behind some mappings. Clones share them.
 #[derive(Clone, Debug)]
-pub struct Backing(Arc<MmapRaw>);
+pub struct Backing(Arc<Pages>);
+
+#[derive(Debug)]
+enum Pages {
+    Own(MmapRaw),
+    Lent {
+        address: usize,
+        size: usize,
+        _keeper: Box<dyn Any + Send + Sync>,
+    },
+}
 
 impl Backing {
-    /// Reserves `size` bytes.
+    /// Reserves `size` zeroed bytes, which cost nothing until they are written.
     pub fn new(size: u64) -> Result<Self, MemoryError> {
         let pages = MmapOptions::new()
             .len(size as usize)
             .no_reserve_swap()
             .map_anon()
             .map_err(|source| MemoryError::Reserve { size, source })?;
-        Ok(Self(Arc::new(pages.into())))
+        Ok(Self(Arc::new(Pages::Own(pages.into()))))
+    }
+
+    /// Uses memory that the caller has. `keeper` is dropped with the last clone.
+    ///
+    /// # Safety
+    /// Whenever it is mapped, the range must be valid for the accesses that kernels and the host make,
+    /// and must hold nothing that Rust code has borrowed.
+    pub unsafe fn lent(start: *mut u8, size: usize, keeper: impl Any + Send + Sync) -> Self {
+        Self(Arc::new(Pages::Lent {
+            address: start.expose_provenance(),
+            size,
+            _keeper: Box::new(keeper),
+        }))
     }
 
     pub(super) fn bytes(&self) -> Bytes<'_> {
-        // SAFETY: the mapping lives as long as `self`, and no reference to its contents is ever made.
-        unsafe { Bytes::from_raw(self.0.as_mut_ptr(), self.0.len()) }
+        let (start, size) = match *self.0 {
+            Pages::Own(ref pages) => (pages.as_mut_ptr(), pages.len()),
+            Pages::Lent { address, size, .. } => {
+                (std::ptr::with_exposed_provenance_mut(address), size)
+            }
+        };
+        // SAFETY: our own pages live as long as `self` and are never borrowed; a lender promised as much.
+        unsafe { Bytes::from_raw(start, size) }
     }
 
     /// Zeroes a range, giving its whole pages back to the host.
     pub(super) fn zero(&self, offset: usize, size: usize) {
         let bytes = self.bytes().slice(offset, size);
-        if size < DROP_PAGES_FROM_BYTES {
+        let (Pages::Own(pages), DROP_PAGES_FROM_BYTES..) = (&*self.0, size) else {
             return bytes.zero();
-        }
+        };
         let head = offset.next_multiple_of(PAGE_BYTES) - offset;
         let body = (size - head) / PAGE_BYTES * PAGE_BYTES;
         // SAFETY: the range is inside this private anonymous mapping, whose dropped pages read as zeros.
-        let dropped = unsafe {
-            self.0
-                .unchecked_advise_range(UncheckedAdvice::DontNeed, offset + head, body)
-        };
+        let dropped =
+            unsafe { pages.unchecked_advise_range(UncheckedAdvice::DontNeed, offset + head, body) };
         if dropped.is_err() {
             return bytes.zero();
         }

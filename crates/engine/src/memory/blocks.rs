@@ -42,7 +42,8 @@ impl Blocks {
         }
     }
 
-    pub(super) fn forget(&mut self, range: &Range<u64>) {
+    /// Forgets every segment and block, live or freed, that overlaps a range.
+    pub fn forget(&mut self, range: &Range<u64>) {
         for set in [&mut self.live, &mut self.freed, &mut self.segments] {
             set.remove_overlapping(range);
         }

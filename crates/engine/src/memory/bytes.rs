@@ -118,6 +118,12 @@ impl<'a> Bytes<'a> {
         Some(self.start.cast::<T>()).filter(|word| self.len == size_of::<T>() && word.is_aligned())
     }
 
+    pub fn copy_from(self, other: Bytes) {
+        assert_eq!(other.len, self.len);
+        // SAFETY: both ranges hold `len` bytes.
+        unsafe { ptr::copy(other.start, self.start, self.len) }
+    }
+
     pub fn zero(self) {
         // SAFETY: the range is writable.
         unsafe { self.start.write_bytes(0, self.len) }

@@ -4,7 +4,8 @@
 //! other, and decide what hardware would do. *Buffers* give pointers their bounds: an allocation, a
 //! reservation that is mapped piece by piece, or a block that a framework's allocator carved out of
 //! either. An access is correct only if it lies in the buffer that its pointer came from, so it can
-//! be wrong though mapped, and then goes through as it would on a GPU.
+//! be wrong though mapped, and then goes through as it would on a GPU. Memory that is mapped but is in
+//! no buffer or segment has no bounds.
 //!
 //! No address is translated: pointers stored in device memory stay valid.
 

@@ -55,11 +55,21 @@ pub struct AddressSpace {
     pub(super) buffers: Disjoint,
     pub(super) freed: RangeMap<u64, Buffer>,
     pub(super) blocks: Blocks,
-    /// The high dwords of all addresses that were ever a buffer's: a quick test for "is a pointer".
+    pub(super) has_exact_pages: bool,
+    /// The high dwords of all addresses that were ever in use: a quick test for "is a pointer".
     pub(super) high_dwords: RangeInclusiveSet<u32>,
 }
 
 impl AddressSpace {
+    /// An address space whose mappings are exactly the GPU's, so that hardware faults on any page
+    /// outside them. By default they are allocations, and the 2 MiB blocks around them count as mapped.
+    pub fn with_exact_pages() -> Self {
+        Self {
+            has_exact_pages: true,
+            ..Self::default()
+        }
+    }
+
     /// Makes a buffer of zeros, in place of whatever it overlaps.
     pub fn allocate(&mut self, base: u64, size: u64, created: u64) -> Result<(), MemoryError> {
         checked_range(base, size)?;
@@ -75,11 +85,7 @@ impl AddressSpace {
         while let Some(old) = self.buffers.last_overlapping(&range) {
             self.free(old.base, created);
         }
-        // The lowest and highest 4 GiB look like small integers, and ROCm hands out neither.
-        let high = ((base >> 32) as u32).max(1)..=((range.end >> 32) as u32).min(u32::MAX - 1);
-        if !high.is_empty() {
-            self.high_dwords.insert(high);
-        }
+        self.expect_pointers(&range);
         self.freed.remove(range);
         self.buffers.insert(Buffer {
             base,
@@ -120,6 +126,7 @@ impl AddressSpace {
             zero: base.wrapping_sub(offset),
             protection: Protection::ReadWrite,
         };
+        self.expect_pointers(&range);
         self.freed.remove(range.clone());
         self.mappings.insert(range, mapping);
         Ok(())
@@ -226,6 +233,22 @@ impl AddressSpace {
         })
     }
 
+    /// Copies between ranges that do not overlap, as fast as the host can, and touching every page.
+    pub fn stream(&self, to: u64, from: u64, size: u64) -> Result<(), MemoryError> {
+        self.check_mapped(from, size)?;
+        self.check_mapped(to, size)?;
+        for (source, mapping) in self.pieces(from, size) {
+            let (bytes, start) = (mapping.bytes(&source), to + (source.start - from));
+            for (piece, mapping) in self.pieces(start, bytes.len() as u64) {
+                let part = relative(&piece, start);
+                mapping
+                    .bytes(&piece)
+                    .copy_from(bytes.slice(part.start, part.len()));
+            }
+        }
+        Ok(())
+    }
+
     /// An aligned dword, to share with running waves.
     pub fn atomic_u32(&self, address: u64) -> Option<&AtomicU32> {
         self.bytes_at(address, 4)?.atomic_u32()
@@ -276,6 +299,15 @@ impl AddressSpace {
             .overlapping(range.clone())
             .map(move |(mapped, mapping)| (intersect(mapped, &range), mapping))
             .filter(|(piece, _)| !piece.is_empty())
+    }
+
+    fn expect_pointers(&mut self, range: &Range<u64>) {
+        // The lowest and highest 4 GiB look like small integers, and ROCm hands out neither.
+        let high =
+            ((range.start >> 32) as u32).max(1)..=((range.end >> 32) as u32).min(u32::MAX - 1);
+        if !high.is_empty() {
+            self.high_dwords.insert(high);
+        }
     }
 
     fn check_mapped(&self, base: u64, size: u64) -> Result<(), MemoryError> {

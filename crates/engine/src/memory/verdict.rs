@@ -49,9 +49,13 @@ impl Offence {
 impl AddressSpace {
     /// The largest window around a valid address.
     pub(crate) fn window(&self, address: u64) -> Option<Window<'_>> {
-        let buffer = self.live(address)?;
-        let mut bounds = buffer.range();
-        if !buffer.is_block {
+        let buffer = self.live(address);
+        let unbounded = || {
+            self.is_unbounded(address)
+                .then(|| self.buffers.gap_around(address))
+        };
+        let mut bounds = buffer.map(|buffer| buffer.range()).or_else(unbounded)?;
+        if buffer.is_none_or(|buffer| !buffer.is_block) {
             bounds = intersect(&bounds, &self.blocks.live.gap_around(address));
             bounds = intersect(&bounds, &self.blocks.segments.gap_around(address));
         }
@@ -83,7 +87,8 @@ impl AddressSpace {
     pub(crate) fn judge(&self, access: Access, pointer: u64) -> Option<Offence> {
         let range = access.address..access.address.saturating_add(access.size.into());
         let holder = self.live(range.start);
-        let is_held = holder.is_some_and(|holder| range.end <= holder.end());
+        let is_unbounded = self.is_unbounded(range.start);
+        let is_held = is_unbounded || holder.is_some_and(|holder| range.end <= holder.end());
         // A pointer into freed memory that reaches a live buffer is more likely biased than stale.
         let owner = self
             .owner(pointer)
@@ -96,6 +101,13 @@ impl AddressSpace {
             ends: holder.filter(|holder| is_held && Some(holder.end()) == pointer),
         };
 
+        if is_unbounded && owner.is_none() {
+            let runs_off = self.mappings.gaps(&range).next().map(|_| Kind::Unmapped);
+            return Some(offence(
+                runs_off.or(self.forbids(&range, access.kind))?,
+                None,
+            ));
+        }
         let suspect = owner
             .or(holder)
             .or_else(|| self.dead(range.start))
@@ -142,8 +154,13 @@ impl AddressSpace {
 
     fn would_fault(&self, range: &Range<u64>, access: AccessKind) -> bool {
         let is_absent = |address: u64| {
-            let page = address - address % GPU_PAGE_BYTES;
-            let page = page..page.saturating_add(GPU_PAGE_BYTES);
+            let size = if self.has_exact_pages {
+                1
+            } else {
+                GPU_PAGE_BYTES
+            };
+            let page = address - address % size;
+            let page = page..page.saturating_add(size);
             !self.mappings.overlaps(&page)
         };
         is_absent(range.start) || is_absent(range.end - 1) || self.forbids(range, access).is_some()
@@ -151,10 +168,16 @@ impl AddressSpace {
 
     /// The block or allocation in which an address may be touched.
     pub(crate) fn live(&self, address: u64) -> Option<Buffer> {
-        let allocation = self.buffers.containing(address)?;
-        let undivided = || self.blocks.segments.containing(address).is_none();
-        let block = self.blocks.live.containing(address);
-        block.or_else(|| undivided().then_some(allocation))
+        let allocation = self.buffers.containing(address);
+        let exists = |_: &Buffer| allocation.is_some() || self.mappings.contains_key(&address);
+        let block = self.blocks.live.containing(address).filter(exists);
+        block.or(allocation.filter(|_| self.blocks.segments.containing(address).is_none()))
+    }
+
+    fn is_unbounded(&self, address: u64) -> bool {
+        let bounds = [&self.buffers, &self.blocks.segments, &self.blocks.live];
+        bounds.iter().all(|set| set.containing(address).is_none())
+            && self.mappings.contains_key(&address)
     }
 
     fn dead(&self, address: u64) -> Option<Buffer> {
@@ -172,12 +195,9 @@ impl AddressSpace {
 
     fn nearest(&self, address: u64) -> Option<Buffer> {
         let in_segment = self.blocks.segments.containing(address).is_some();
-        let set = match in_segment {
-            true => &self.blocks.live,
-            false => &self.buffers,
-        };
-        [set.at_or_below(address), set.above(address)]
-            .into_iter()
+        let allocations = (!in_segment).then_some(&self.buffers);
+        let sets = allocations.into_iter().chain([&self.blocks.live]);
+        sets.flat_map(|set| [set.at_or_below(address), set.above(address)])
             .flatten()
             .min_by_key(|buffer| buffer.distance(address))
             .filter(|buffer| buffer.distance(address) < NEAREST_WITHIN_BYTES)

@@ -13,6 +13,9 @@ use crate::{Access, AccessKind, Kind};
 /// How far the clock advances between two readings: 10 microseconds of the 100 MHz counter.
 const CLOCK_STEP: u64 = 1000;
 
+/// Calls are kept only to say where a violation was reached from.
+const DEEPEST_CALLS: usize = 256;
+
 /// Branches if the scalar pair is zero, or else if it is not.
 pub(crate) fn branch_if(zero: bool) -> Handler {
     #[inline(always)]
@@ -25,9 +28,15 @@ pub(crate) fn branch_if(zero: bool) -> Handler {
     }
 }
 
-/// Jumps to the address in a scalar pair.
+/// Jumps to the address in a scalar pair. It is a call if `imm[1]` is set.
 pub(crate) const JUMP: Handler = Handler::plain(|wave, op, _| {
-    wave.position.pc = (wave.scalars.pair(op.scalars[0]) | op.imm[0]) & !3;
+    wave.position.pc = wave.scalars.pair(op.scalars[0]) & !3;
+    if op.imm[1] == 0 {
+        wave.calls
+            .pop_if(|call| call.wrapping_add(4) == wave.position.pc);
+    } else if wave.calls.len() < DEEPEST_CALLS {
+        wave.calls.push(op.pc);
+    }
     Flow::Jump
 });
 

@@ -28,6 +28,12 @@ pub(crate) fn write_lane() -> Handler {
     })
 }
 
+/// Flips the top bit of the mantissa of an f32 in lane 0, if that lane is active.
+pub(crate) const SPOIL_FIRST_LANE: Handler = Handler::plain(|wave, op, _| {
+    wave.vectors.values[usize::from(op.dst)][0] ^= (wave.exec() as u32 & 1) << 22;
+    Flow::Next
+});
+
 fn selected_lane(wave: &Wave, op: &Op) -> usize {
     (wave.scalars.get(op.scalars[1]) | op.imm[1] as u32) as usize % LANES
 }

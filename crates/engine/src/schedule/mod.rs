@@ -8,7 +8,7 @@
 //! Threads start groups in order of number, and keep to what works. A thread whose new group ended
 //! starts another, and one whose resumed group ended resumes the next; a thread that had to park
 //! turns to the other source. A kernel that never waits thus runs one group at a time on each
-//! thread, and a chain of n waits takes about 2n turns. No more groups are parked than the GPU could
+//! thread, and a chain of n waits takes about 2n turns. No more groups are resident than the GPU could
 //! hold, so a wait that would deadlock there does here.
 //!
 //! When no group can start and none has ended for a while, the threads stop and [`hang`] tries to

@@ -16,6 +16,7 @@ const FAULT_COST: u64 = 1 << 10;
 
 pub(crate) struct Queue {
     next: AtomicU64,
+    ended: AtomicU64,
     parked: Mutex<VecDeque<Group>>,
     /// The length of `parked`, which spares most groups the lock.
     parked_count: AtomicUsize,
@@ -35,6 +36,7 @@ impl Queue {
     pub fn new(step_limit: u64) -> Self {
         Self {
             next: AtomicU64::new(0),
+            ended: AtomicU64::new(0),
             parked: Mutex::default(),
             parked_count: AtomicUsize::new(0),
             stalled_turns: AtomicU64::new(0),
@@ -48,16 +50,17 @@ impl Queue {
 
     /// The number of a group to start, if there is one and the GPU would have room for it.
     pub(super) fn admit(&self, launch: &Launch) -> Option<u64> {
-        let number = self
-            .can_admit(launch)
-            .then(|| self.next.fetch_add(1, Relaxed))?;
-        (number < launch.groups).then_some(number)
+        let take = |next| self.may_start(launch, next).then_some(next + 1);
+        self.next.fetch_update(Relaxed, Relaxed, take).ok()
     }
 
     pub fn can_admit(&self, launch: &Launch) -> bool {
-        self.parked_count.load(Relaxed) < launch.residency
-            && self.has_unstarted(launch)
-            && !self.has_seen_enough()
+        self.may_start(launch, self.next.load(Relaxed))
+    }
+
+    fn may_start(&self, launch: &Launch, number: u64) -> bool {
+        let room_up_to = self.ended.load(Relaxed) + launch.residency as u64;
+        number < launch.groups.min(room_up_to) && !self.has_seen_enough()
     }
 
     pub fn has_unstarted(&self, launch: &Launch) -> bool {
@@ -87,6 +90,7 @@ impl Queue {
     }
 
     pub(super) fn retire(&self, faulted: bool, issued: u64) {
+        self.ended.fetch_add(1, Relaxed);
         // Reading first leaves the cache line shared while nothing waits.
         if self.idle_instructions.load(Relaxed) != 0 {
             self.idle_instructions.store(0, Relaxed);

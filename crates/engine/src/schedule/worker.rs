@@ -73,7 +73,7 @@ impl Worker {
         let (program, group) = self.program(launch);
         let mut checker = Checker::new(memory, launch);
         let (mut issued, mut unsupported, mut wants_new) = (0, None, true);
-        while !queue.is_paused() {
+        while !queue.is_paused() && !host.wants_pause() {
             let Some(is_new) = take(queue, launch, wants_new, group) else {
                 break;
             };

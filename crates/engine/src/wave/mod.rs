@@ -220,6 +220,8 @@ pub(crate) struct Wave {
     /// Its place in the work-group.
     pub index: u32,
     pub clock: u64,
+    /// The addresses of the calls that it is in, outermost first.
+    pub calls: Vec<u64>,
     /// While it waits at the grid's barrier, the count of arrivals that opens it.
     pub awaited_arrivals: Option<u64>,
 }
