@@ -30,5 +30,5 @@ fn main() -> ExitCode {
         terminal::complain(format_args!("{error:#}"));
         Status::Failed
     });
-    ExitCode::from(status as u8)
+    status.into()
 }

@@ -7,12 +7,41 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
+use wavetrap_finding::{Finding, Html, Markdown, Text};
 
 /// The forms that every report has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Text,
     Json,
+}
+
+/// The forms of a finding.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Form {
+    Text,
+    Json,
+    Markdown,
+    Html,
+}
+
+impl Form {
+    /// Writes a finding, in text with at most `output_lines` of what kernels printed.
+    pub fn write(self, out: &mut dyn Write, finding: &Finding, output_lines: usize) -> Result<()> {
+        match self {
+            Self::Text => Ok(write!(
+                out,
+                "{}",
+                Text {
+                    finding,
+                    output_lines
+                }
+            )?),
+            Self::Json => write_json(out, finding),
+            Self::Markdown => Ok(write!(out, "{}", Markdown(finding))?),
+            Self::Html => Ok(write!(out, "{}", Html(finding))?),
+        }
+    }
 }
 
 /// `--format text|json` and `-o`. A command with more forms flattens [`Destination`] beside its own flag.
@@ -31,9 +60,19 @@ pub struct Destination {
     /// Write the report to PATH instead of stdout
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
+    #[arg(skip)]
+    is_stderr: bool,
 }
 
 impl Destination {
+    /// The report goes to `path`, or to stderr, which leaves stdout to another program.
+    pub fn or_stderr(path: Option<PathBuf>) -> Self {
+        Self {
+            output: path,
+            is_stderr: true,
+        }
+    }
+
     /// Fails if the report would replace `input`, or a file that is part of it.
     pub fn spare(&self, input: &Path) -> Result<()> {
         if let Some(path) = &self.output
@@ -59,6 +98,7 @@ impl Destination {
                     }
                 })
             }
+            None if self.is_stderr => write_buffered(io::stderr().lock(), report),
             _ => write_buffered(io::stdout().lock(), report),
         };
         written.or_else(|error| match is_closed_pipe(&error) {

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use wavetrap_finding::{Finding, Html, Markdown, Text, readable_name};
+use wavetrap_finding::{Finding, readable_name};
 use wavetrap_hrr::IdTable;
 use wavetrap_replay::{Checks, Progress, Replacement, Tolerance};
 use wavetrap_triage::{Options, Watcher};
 
-use crate::output::{Destination, write_json};
+use crate::output::{Destination, Form};
 use crate::status::Status;
 use crate::terminal::Printable;
 
@@ -57,14 +57,6 @@ pub struct Replaying {
     source_dir: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Form {
-    Text,
-    Json,
-    Markdown,
-    Html,
-}
-
 #[derive(Clone, Copy)]
 enum Device {
     Cpu,
@@ -88,24 +80,8 @@ impl Replaying {
             destination.spare(input)?;
         }
         let finding = &investigate(&self.options(), &mut progress_bar())?;
-        destination.write(|out| match self.format {
-            Form::Text => Ok(write!(
-                out,
-                "{}",
-                Text {
-                    finding,
-                    output_lines
-                }
-            )?),
-            Form::Json => write_json(out, finding),
-            Form::Markdown => Ok(write!(out, "{}", Markdown(finding))?),
-            Form::Html => Ok(write!(out, "{}", Html(finding))?),
-        })?;
-        Ok(match finding.fault_class.exit_status() {
-            0 => Status::Clean,
-            1 => Status::Found,
-            _ => Status::Failed,
-        })
+        destination.write(|out| self.format.write(out, finding, output_lines))?;
+        Ok(Status::of(finding))
     }
 
     fn options(&self) -> Options {
@@ -165,7 +141,7 @@ fn folder(path: &str) -> std::io::Result<PathBuf> {
     std::fs::read_dir(path).map(|_| path.into())
 }
 
-fn checks(list: &str) -> Result<Checks, String> {
+pub fn checks(list: &str) -> Result<Checks, String> {
     let mut checks = Checks { memory: false };
     for name in list.split(',').map(str::trim) {
         match name {

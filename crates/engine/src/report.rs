@@ -79,6 +79,8 @@ pub struct Violation {
     pub blame: Option<Blame>,
     /// Whether hardware would have stopped at any of the `count`.
     pub would_fault: bool,
+    /// The lowest address that hardware would have stopped at, which need not be in `access`.
+    pub fault_address: Option<u64>,
 }
 
 /// The kinds of violation.

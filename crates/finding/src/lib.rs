@@ -5,6 +5,7 @@
 //! and a contract (`docs/finding.md`); [`Text`] is its form for a terminal,
 //! and [`Markdown`] and [`Html`] are those to forward.
 
+mod advice;
 mod class;
 mod describe;
 mod family;

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Address, Allocation, Dimensions, Offset, Position, SourceLine};
 
 /// The context that the Markdown and HTML forms show. A part that the evidence lacks is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scene {
     /// The last launches, oldest first.
+    #[serde(skip_deserializing)]
     pub launches: Vec<PastLaunch>,
     /// The live and freed buffers nearest to the faulting address, by address. None overlap.
     pub buffers: Vec<Allocation>,
@@ -69,7 +70,7 @@ pub struct PastLaunch {
 }
 
 /// One line of a disassembly.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ListedInstruction {
     /// Its distance from the kernel's entry.
     pub pc: Offset,
@@ -80,7 +81,7 @@ pub struct ListedInstruction {
 }
 
 /// Consecutive lines of a source file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Excerpt {
     /// The local file that they were read from, which may have changed since the build. `None` if
     /// the code object holds its own source.

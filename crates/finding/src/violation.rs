@@ -225,3 +225,17 @@ pub struct HostStacks {
     /// Where the kernel was launched.
     pub launched: Vec<String>,
 }
+
+impl HostStacks {
+    /// The stacks that are not empty, each with what was done there.
+    pub(crate) fn known(&self) -> impl Iterator<Item = (&'static str, &[String])> {
+        let all = [
+            ("allocated", &self.allocated),
+            ("freed", &self.freed),
+            ("launched", &self.launched),
+        ];
+        all.into_iter()
+            .map(|(what, frames)| (what, frames.as_slice()))
+            .filter(|(_, frames)| !frames.is_empty())
+    }
+}

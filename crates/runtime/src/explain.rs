@@ -30,10 +30,6 @@ pub(crate) fn violation(
     let knows_who = !(is_assertion && output.assertions_differ);
     Violation {
         kernel_name: Some(kernel.name().to_owned()),
-        count: seen.count,
-        access: seen.access.map(|access| access_kind(access.kind)),
-        size: seen.access.map(|access| access.size),
-        address: seen.access.map(|access| Address(access.address)),
         pc: Some(Offset(seen.pc.wrapping_sub(kernel.entry()) as i64)),
         instruction: site.instruction,
         source: assertion
@@ -41,10 +37,23 @@ pub(crate) fn violation(
             .or(lines.min_by_key(is_system_header)),
         workgroup: knows_who.then_some(seen.workgroup),
         work_item: knows_who.then_some(seen.work_item),
-        allocation: seen.blame.map(|blame| allocation(blame.buffer)),
         argument: seen
             .blame
             .and_then(|blame| argument(blame, kernel, arguments)),
+        ..bare_violation(seen)
+    }
+}
+
+/// All that can be said of a violation without its kernel's code object.
+pub fn bare_violation(seen: &engine::Violation) -> Violation {
+    Violation {
+        count: seen.count,
+        access: seen.access.map(|access| access_kind(access.kind)),
+        size: seen.access.map(|access| access.size),
+        address: seen.access.map(|access| Address(access.address)),
+        workgroup: Some(seen.workgroup),
+        work_item: Some(seen.work_item),
+        allocation: seen.blame.map(|blame| allocation(blame.buffer)),
         attribution: seen.blame.map(|blame| match blame.pointer {
             Some(_) => Attribution::Pointer,
             None => Attribution::Nearest,
@@ -68,7 +77,8 @@ fn kind(kind: engine::Kind) -> Kind {
     }
 }
 
-fn access_kind(kind: AccessKind) -> Access {
+/// An access in a finding's terms.
+pub fn access_kind(kind: AccessKind) -> Access {
     match kind {
         AccessKind::Read => Access::Read,
         AccessKind::Write => Access::Write,

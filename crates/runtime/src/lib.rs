@@ -30,6 +30,7 @@ mod sites;
 
 pub use addresses::RESERVED;
 pub use error::Error;
+pub use explain::{access_kind, bare_violation};
 pub use gpu::{Gpu, Outcome, Running};
 pub use host::{MAX_OUTPUT_BYTES, Output};
 pub use kernel::{Kernel, Launch};

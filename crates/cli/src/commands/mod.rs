@@ -5,6 +5,7 @@ mod disasm;
 mod info;
 mod repair;
 mod replay;
+mod run;
 mod triage;
 
 use anyhow::Result;
@@ -18,6 +19,8 @@ pub enum Command {
     Triage(triage::Arguments),
     /// Run a recording on the CPU, checking its accesses and its results
     Replay(replay::Arguments),
+    /// Run a ROCm program on virtual GPUs, checking its kernels as it goes
+    Run(run::Arguments),
     /// Say what a recording holds, and what it lacks
     Info(info::Arguments),
     /// Make a crashed recording well-formed, in place
@@ -33,6 +36,7 @@ impl Command {
         match self {
             Command::Triage(arguments) => triage::run(arguments),
             Command::Replay(arguments) => replay::run(arguments),
+            Command::Run(arguments) => run::run(arguments),
             Command::Info(arguments) => info::run(arguments),
             Command::Repair(arguments) => repair::run(arguments),
             Command::Convert(arguments) => convert::run(arguments),

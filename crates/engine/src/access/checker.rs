@@ -193,6 +193,9 @@ impl<'a> Checker<'a> {
             let violation = Violation {
                 blame: offence.blame,
                 would_fault: offence.would_fault,
+                fault_address: access
+                    .filter(|_| offence.would_fault)
+                    .map(|access| self.memory.first_absent(access)),
                 ..self.violation(wave, pc, lane, offence.kind, access)
             };
             self.log.add(violation, offence.ends);
@@ -220,6 +223,7 @@ impl<'a> Checker<'a> {
             count: 1,
             blame: None,
             would_fault: false,
+            fault_address: None,
         }
     }
 

@@ -51,10 +51,15 @@ impl Log {
         };
         let count = known.count + violation.count;
         let would_fault = known.would_fault || violation.would_fault;
+        let fault_address = known
+            .fault_address
+            .into_iter()
+            .chain(violation.fault_address)
+            .min();
         if place(&violation) < place(known) {
             *known = violation;
         }
-        (known.count, known.would_fault) = (count, would_fault);
+        (known.count, known.would_fault, known.fault_address) = (count, would_fault, fault_address);
     }
 
     pub(super) fn add_footprint(&mut self, window: u64, footprint: &Footprint) {

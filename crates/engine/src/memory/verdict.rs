@@ -127,6 +127,15 @@ impl AddressSpace {
         Some(offence(kind, Some(buffer)))
     }
 
+    /// The first byte of an access that is not mapped, or else its start.
+    pub(crate) fn first_absent(&self, access: Access) -> u64 {
+        let range = access.address..access.address.saturating_add(access.size.into());
+        self.mappings
+            .gaps(&range)
+            .next()
+            .map_or(access.address, |gap| gap.start)
+    }
+
     /// Judges an access that stays within its buffer.
     fn judge_mapping(
         &self,

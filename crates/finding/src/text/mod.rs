@@ -8,11 +8,12 @@ use thousands::Separable;
 
 use crate::words::abridged;
 use crate::{
-    Completeness, Dimensions, Finding, Outcome, Position, Printable, Violation, counted,
-    readable_name,
+    Completeness, Dimensions, Finding, HostStacks, Outcome, Position, Printable, Violation,
+    counted, readable_name,
 };
 
 const WIDTH: usize = 100;
+const MAX_FRAMES: usize = 6;
 const MAX_NAME_CHARS: usize = 200;
 const MAX_QUOTE_CHARS: usize = 400;
 /// Of further violations, and of leads. The JSON form has them all.
@@ -57,7 +58,12 @@ impl Text<'_> {
         let finding = self.finding;
         let (mut blocks, further) = match finding.deciding_violation() {
             Some(first) => (
-                vec![first.clauses(), code(first), evidence(finding, false)],
+                vec![
+                    first.clauses(),
+                    code(first),
+                    host_stacks(first),
+                    evidence(finding, false),
+                ],
                 &finding.violations[1..],
             ),
             None => (vec![evidence(finding, true)], &finding.violations[..]),
@@ -124,8 +130,10 @@ pub(crate) fn short_name(kernel: &str) -> String {
 }
 
 pub(crate) fn failing_call(finding: &Finding) -> Option<String> {
-    let mut parts = vec![format!("event {}", finding.failing_event_seq?)];
-    parts.extend(match (finding.failing_launch, finding.archive_kernels) {
+    finding.failing_event_seq.or(finding.failing_launch)?;
+    let mut parts = Vec::from_iter(finding.failing_event_seq.map(|seq| format!("event {seq}")));
+    let launches = finding.archive_kernels.or(finding.kernels_launched);
+    parts.extend(match (finding.failing_launch, launches) {
         (Some(launch), Some(launches)) => Some(format!("launch {launch} of {launches}")),
         _ => finding.failing_api.clone(),
     });
@@ -142,7 +150,8 @@ pub(crate) fn shape(grid: Option<Dimensions>, block: Option<Dimensions>) -> Opti
 }
 
 pub(crate) fn totals(finding: &Finding) -> Option<String> {
-    let mut parts = vec![counted(finding.archive_events?, "event")];
+    finding.archive_events.or(finding.kernels_launched)?;
+    let mut parts = Vec::from_iter(finding.archive_events.map(|count| counted(count, "event")));
     parts.extend(
         finding
             .kernels_launched
@@ -161,6 +170,18 @@ pub(crate) fn totals(finding: &Finding) -> Option<String> {
         ));
     }
     Some(parts.join(", "))
+}
+
+fn host_stacks(violation: &Violation) -> Block {
+    let stacks = violation.host_stacks.iter().flat_map(HostStacks::known);
+    let lines = stacks.flat_map(|(what, frames)| {
+        let frames = frames
+            .iter()
+            .take(MAX_FRAMES)
+            .map(|frame| format!("  {}", abridged(frame, MAX_NAME_CHARS)));
+        std::iter::once(format!("{what} from")).chain(frames)
+    });
+    lines.collect()
 }
 
 fn code(violation: &Violation) -> Block {

@@ -1,0 +1,42 @@
+//! Builds the preloaded library, so that the program can carry it: `cargo install` ships only programs.
+
+use std::env;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+fn main() {
+    let variable = |name| env::var_os(name).expect("cargo sets it");
+    // OUT_DIR is PROFILE/build/PACKAGE/out. One folder beside the profiles serves them all.
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let folder = out.ancestors().nth(4).unwrap_or(&out).join("preload");
+    let target = variable("TARGET");
+    let status = Command::new(variable("CARGO"))
+        .args([
+            "build",
+            "--release",
+            "--locked",
+            "--package",
+            "wavetrap-vgpu-preload",
+        ])
+        .arg("--target")
+        .arg(&target)
+        .arg("--target-dir")
+        .arg(&folder)
+        .env("CARGO_BUILD_BUILD_DIR", &folder)
+        // Under clippy this would lint the library once more, and not build it.
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()
+        .expect("cargo can be run");
+    assert!(status.success(), "the preloaded library did not build");
+
+    let library = folder
+        .join(target)
+        .join("release/libwavetrap_vgpu_preload.so");
+    println!("cargo::rustc-env=VGPU_PRELOAD={}", library.display());
+    println!("cargo::rerun-if-changed=../../Cargo.lock");
+    let rule = fs::read_to_string(library.with_extension("d")).expect("cargo lists the sources");
+    for source in rule.replace("\\ ", "\0").split_whitespace().skip(1) {
+        println!("cargo::rerun-if-changed={}", source.replace('\0', " "));
+    }
+}

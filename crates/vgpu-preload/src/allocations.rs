@@ -1,0 +1,196 @@
+//! The memory that the runtime has allocated, and the handles that name it.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::RawFd;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use wavetrap_engine::{Backing, Protection};
+use wavetrap_vgpu::sysfs;
+
+use crate::driver::Driver;
+use crate::gpu::Gpu;
+use crate::pool::Device;
+use crate::stacks::NO_STACK;
+
+const VRAM: u32 = 1 << 0;
+const USER_POINTER: u32 = 1 << 2;
+const WRITABLE: u32 = 1 << 31;
+
+/// Some bytes. They live while a handle, an exported descriptor or a page table has them.
+pub struct Allocation {
+    /// Where GPUs see it, or 0 if it is mapped piece by piece.
+    pub address: u64,
+    pub size: u64,
+    /// Where the program maps it from, or for its own memory the address.
+    pub offset: u64,
+    pub backing: Backing,
+    pub protection: Protection,
+    pub vram: Option<Charge>,
+}
+
+/// VRAM that counts against a GPU until this is dropped.
+pub struct Charge {
+    driver: &'static Driver,
+    pub gpu: &'static Gpu,
+    bytes: u64,
+}
+
+impl Charge {
+    fn new(driver: &'static Driver, gpu: &'static Gpu, bytes: u64) -> io::Result<Self> {
+        if bytes > free_vram(driver, gpu) {
+            return Err(io::Error::from_raw_os_error(libc::ENOMEM));
+        }
+        let held = gpu.vram_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes;
+        let charge = Self { driver, gpu, bytes };
+        driver.files.set_vram(gpu.spec, held)?;
+        Ok(charge)
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        let held = self.gpu.vram_bytes.fetch_sub(self.bytes, Ordering::Relaxed) - self.bytes;
+        // This fails only when the run has ended and nobody is left to read it.
+        let _ = self.driver.files.set_vram(self.gpu.spec, held);
+    }
+}
+
+/// What all the run's processes have left of a GPU's memory.
+pub fn free_vram(driver: &Driver, gpu: &Gpu) -> u64 {
+    let used = sysfs::vram_in_use(&driver.folder, gpu.spec).unwrap_or(0);
+    driver.machine.vram_bytes.saturating_sub(used)
+}
+
+impl Allocation {
+    /// For a user pointer, `offset` is the address of the program's own memory.
+    pub fn new(
+        driver: &'static Driver,
+        gpu: &'static Gpu,
+        address: u64,
+        size: u64,
+        offset: u64,
+        flags: u32,
+    ) -> io::Result<Self> {
+        let vram = (flags & VRAM != 0)
+            .then(|| Charge::new(driver, gpu, size))
+            .transpose()?;
+        let (offset, backing) = if flags & USER_POINTER != 0 {
+            let start = ptr::with_exposed_provenance_mut(offset as usize);
+            // SAFETY: the runtime unmaps memory from its GPUs before it gives it back.
+            (offset, unsafe { Backing::lent(start, size as usize, ()) })
+        } else {
+            let pages = driver.pool.allocate(size)?;
+            // SAFETY: the backing keeps the pages, and nothing borrows them.
+            (pages.offset, unsafe {
+                Backing::lent(pages.view.as_mut_ptr(), size as usize, pages)
+            })
+        };
+        let protection = if flags & WRITABLE == 0 {
+            Protection::ReadOnly
+        } else {
+            Protection::ReadWrite
+        };
+        Ok(Self {
+            address,
+            size,
+            offset,
+            backing,
+            protection,
+            vram,
+        })
+    }
+
+    /// Enters `size` bytes from `offset` on in a GPU's page tables.
+    pub fn map(
+        &self,
+        gpu: &Gpu,
+        address: u64,
+        size: u64,
+        offset: u64,
+        protection: Protection,
+    ) -> io::Result<()> {
+        gpu.edit(|memory| {
+            let mapped = memory.map(address, size, &self.backing, offset);
+            memory.protect(address, size, protection);
+            mapped.map_err(|_| io::Error::from_raw_os_error(libc::EINVAL))
+        })
+    }
+}
+
+pub fn unmap(gpu: &Gpu, address: u64, size: u64) {
+    gpu.edit(|memory| {
+        // An address that this GPU never had is no freed memory of its own.
+        if memory.backing_at(address).is_some() {
+            memory.unmap(address, size, NO_STACK);
+        }
+    });
+}
+
+/// KFD's handles and libdrm's buffer objects, numbered alike.
+#[derive(Default)]
+pub struct Allocations {
+    handles: BTreeMap<u32, (Arc<Allocation>, u32)>,
+    last_handle: u32,
+    /// We do not see a descriptor being closed, so those that are gone are dropped on the next visit.
+    exports: Vec<(RawFd, Arc<Allocation>)>,
+}
+
+impl Allocations {
+    /// A new handle, made on the GPU with this index.
+    pub fn insert(&mut self, allocation: Arc<Allocation>, gpu: u32) -> u32 {
+        self.last_handle += 1;
+        self.handles.insert(self.last_handle, (allocation, gpu));
+        self.last_handle
+    }
+
+    /// The allocation of a handle, and the index of the handle's GPU.
+    pub fn get(&self, handle: u32) -> io::Result<(Arc<Allocation>, u32)> {
+        self.handles
+            .get(&handle)
+            .cloned()
+            .ok_or_else(no_such_handle)
+    }
+
+    pub fn remove(&mut self, driver: &Driver, handle: u32) -> io::Result<Arc<Allocation>> {
+        let is_open =
+            |descriptor, offset| driver.pool.device(descriptor) == Some(Device::DmaBuf(offset));
+        self.exports
+            .retain(|(descriptor, exported)| is_open(*descriptor, exported.offset));
+        Ok(self.handles.remove(&handle).ok_or_else(no_such_handle)?.0)
+    }
+
+    pub fn export(&mut self, driver: &Driver, handle: u32) -> io::Result<RawFd> {
+        let (allocation, _) = self.get(handle)?;
+        let descriptor = driver.pool.open(Device::DmaBuf(allocation.offset))?;
+        self.exports.push((descriptor, allocation));
+        Ok(descriptor)
+    }
+
+    pub fn exported_as(&self, driver: &Driver, descriptor: RawFd) -> io::Result<Arc<Allocation>> {
+        let device = driver.pool.device(descriptor);
+        let mut known = self
+            .exports
+            .iter()
+            .map(|(_, allocation)| allocation)
+            .chain(self.all());
+        let found = known.find(|allocation| device == Some(Device::DmaBuf(allocation.offset)));
+        found.cloned().ok_or_else(no_such_handle)
+    }
+
+    /// The allocation that KFD has placed over an address.
+    pub fn at(&self, address: u64) -> Option<&Arc<Allocation>> {
+        self.all()
+            .find(|it| it.address != 0 && address.wrapping_sub(it.address) < it.size)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Arc<Allocation>> {
+        self.handles.values().map(|(allocation, _)| allocation)
+    }
+}
+
+fn no_such_handle() -> io::Error {
+    io::Error::from_raw_os_error(libc::EINVAL)
+}

@@ -1,0 +1,233 @@
+//! ROCr and HIP, for what the driver cannot see: the size of a buffer, and who rings a doorbell.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::Ordering;
+
+use wavetrap_vgpu::Fault;
+
+use super::next;
+use crate::driver::Driver;
+use crate::fields::{Fields, callers_bytes};
+use crate::heap::{Freed, RED_ZONE_BYTES};
+use crate::{lock, queue, signal};
+
+const ROCR: &str = "libhsa-runtime64";
+const HIP: &str = "libamdhip64";
+
+const SUCCESS: c_int = 0;
+const INVALID_ALLOCATION: c_int = 0x1003;
+const OUT_OF_RESOURCES: c_int = 0x1008;
+/// What a hook says when its library is not there: an error in both ROCr and HIP.
+const ABSENT: c_int = 0x1000;
+
+/// Calls the function that a hook stands in front of.
+macro_rules! real {
+    ($library:expr, $name:ident($($argument:expr => $type:ty),*)) => {
+        next!($name: unsafe extern "C" fn($($type),*) -> c_int, in $library).map_or(ABSENT, |function| {
+            // SAFETY: the arguments are the caller's own, or as good.
+            unsafe { function($($argument),*) }
+        })
+    };
+}
+
+/// The driver, if it checks buffers to the byte.
+fn checking() -> Option<&'static Driver> {
+    Driver::current().filter(|driver| driver.machine.checks_memory)
+}
+
+/// The size to ask for in place of the program's. Nothing stays nothing.
+fn with_red_zone(size: usize) -> Option<usize> {
+    size.checked_add(RED_ZONE_BYTES)
+        .filter(|_| size != 0 && checking().is_some())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hsa_amd_memory_pool_allocate(
+    pool: u64,
+    size: usize,
+    flags: u32,
+    out: *mut u64,
+) -> c_int {
+    let padded = with_red_zone(size);
+    let asked = padded.unwrap_or(size);
+    let allocate = || real!(ROCR, hsa_amd_memory_pool_allocate(pool => u64, asked => usize, flags => u32, out => *mut u64));
+    let mut status = allocate();
+    let Some(driver) = Driver::current() else {
+        return status;
+    };
+    if status == OUT_OF_RESOURCES {
+        release(driver.heap.release_all(driver));
+        status = allocate();
+    }
+    if status != SUCCESS {
+        return status;
+    }
+    // SAFETY: the call succeeded, so it has written the address there.
+    let base = unsafe { out.read() };
+    if fails_by_injection(driver, base) {
+        release([base]);
+        // SAFETY: as above.
+        unsafe { out.write(0) };
+        return OUT_OF_RESOURCES;
+    }
+    if padded.is_some() {
+        driver.heap.allocated(driver, base, size as u64);
+    }
+    SUCCESS
+}
+
+fn fails_by_injection(driver: &Driver, base: u64) -> bool {
+    let gpu = || {
+        lock(&driver.allocations)
+            .at(base)?
+            .vram
+            .as_ref()
+            .map(|charge| charge.gpu)
+    };
+    !driver.machine.injections.is_empty()
+        && gpu().is_some_and(|gpu| {
+            driver.injects(
+                Fault::FailedAllocation,
+                Some(gpu),
+                gpu.allocations.fetch_add(1, Ordering::Relaxed),
+            )
+        })
+}
+
+fn release(buffers: impl IntoIterator<Item = u64>) {
+    for base in buffers {
+        // The program has long been told that this succeeded.
+        let _ = real!(ROCR, hsa_amd_memory_pool_free(base => u64));
+    }
+}
+
+/// Returns nothing if the buffer is not one that we track.
+fn quarantine(base: u64) -> Option<c_int> {
+    let driver = checking()?;
+    match driver.heap.free(driver, base) {
+        Freed::Held(older) => release(older),
+        Freed::Twice => return Some(INVALID_ALLOCATION),
+        Freed::NotOurs => return None,
+    }
+    Some(SUCCESS)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_memory_pool_free(base: u64) -> c_int {
+    quarantine(base).unwrap_or_else(|| real!(ROCR, hsa_amd_memory_pool_free(base => u64)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_memory_free(base: u64) -> c_int {
+    quarantine(base).unwrap_or_else(|| real!(ROCR, hsa_memory_free(base => u64)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_shut_down() -> c_int {
+    if let Some(driver) = checking() {
+        release(driver.heap.release_all(driver));
+    }
+    real!(ROCR, hsa_shut_down())
+}
+
+macro_rules! signal_stores {
+    ($($name:ident),*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(handle: u64, value: i64) {
+            // SAFETY: a handle is the address of its signal. Once stored to, a signal may be destroyed.
+            let (kind, queue) = unsafe {
+                let read = |offset: usize| callers_bytes(handle + offset as u64, 8).u64(0);
+                (read(signal::KIND) as i64, read(signal::QUEUE))
+            };
+            if let Some(store) = next!($name: unsafe extern "C" fn(u64, i64), in ROCR) {
+                // SAFETY: the arguments are the caller's own.
+                unsafe { store(handle, value) }
+            }
+            match Driver::current() {
+                // Doorbells are the negative kinds.
+                Some(driver) if kind < 0 => queue::announce(driver, queue, value as u64),
+                Some(driver) => queue::wake_waiting(driver),
+                None => {}
+            }
+        }
+    )*};
+}
+
+signal_stores!(hsa_signal_store_relaxed, hsa_signal_store_screlease);
+
+/// These submit to ROCr's own queues. All their arguments are integers or pointers.
+macro_rules! copies {
+    ($($name:ident($($argument:ident),*);)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($argument: u64),*) -> c_int {
+            let status = real!(ROCR, $name($($argument => u64),*));
+            Driver::current().map(queue::wake_unannounced);
+            status
+        }
+    )*};
+}
+
+copies! {
+    hsa_amd_memory_async_copy(to, to_agent, from, from_agent, size, count, after, done);
+    hsa_amd_memory_async_copy_on_engine(to, to_agent, from, from_agent, size, count, after, done, engine, force);
+    hsa_amd_memory_async_copy_rect(to, to_offset, from, from_offset, extent, agent, direction, count, after, done);
+}
+
+type Stream = *mut c_void;
+
+/// What is allocated or freed during a capture happens whenever the graph runs, unseen by us.
+fn is_capturing(stream: Stream) -> bool {
+    let mut state: c_int = 0;
+    real!(HIP, hipStreamIsCapturing(stream => Stream, &raw mut state => *mut c_int)) != SUCCESS
+        || state != 0
+}
+
+/// # Safety
+/// `out` must be where `allocate` writes the address when it succeeds.
+unsafe fn allocate_in_stream(
+    out: *mut u64,
+    size: usize,
+    stream: Stream,
+    allocate: impl Fn(usize) -> c_int,
+) -> c_int {
+    // This also starts the runtime, if the program has not, and with it the driver.
+    let padded = (!is_capturing(stream))
+        .then(|| with_red_zone(size))
+        .flatten();
+    let status = allocate(padded.unwrap_or(size));
+    if let (SUCCESS, Some(_), Some(driver)) = (status, padded, checking()) {
+        // SAFETY: the caller's promise.
+        driver
+            .heap
+            .allocated_in_stream(driver, unsafe { out.read() }, size as u64);
+    }
+    status
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMallocAsync(out: *mut u64, size: usize, stream: Stream) -> c_int {
+    let allocate =
+        |size| real!(HIP, hipMallocAsync(out => *mut u64, size => usize, stream => Stream));
+    // SAFETY: that is what `out` is for.
+    unsafe { allocate_in_stream(out, size, stream, allocate) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMallocFromPoolAsync(
+    out: *mut u64,
+    size: usize,
+    pool: u64,
+    stream: Stream,
+) -> c_int {
+    let allocate = |size| real!(HIP, hipMallocFromPoolAsync(out => *mut u64, size => usize, pool => u64, stream => Stream));
+    // SAFETY: that is what `out` is for.
+    unsafe { allocate_in_stream(out, size, stream, allocate) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipFreeAsync(base: u64, stream: Stream) -> c_int {
+    if let Some(driver) = checking().filter(|_| !is_capturing(stream)) {
+        driver.heap.freed_in_stream(driver, base);
+    }
+    real!(HIP, hipFreeAsync(base => u64, stream => Stream))
+}

@@ -1,0 +1,171 @@
+//! Running a dispatch packet on the engine.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use wavetrap_engine::{AddressSpace, Dispatch, Engine, Execution, Host, Refusal, Report, Status};
+use wavetrap_vgpu::Fault;
+
+use super::aql::Packet;
+use super::{Queue, Stopped};
+use crate::fields::Fields;
+use crate::stacks::NO_STACK;
+use crate::witness::Launch;
+use crate::{code, lock};
+
+/// The packet can be seen before its doorbell is rung, and with it the stack that submitted it.
+const DOORBELL_DELAY: Duration = Duration::from_millis(200);
+
+impl Host for Queue {
+    fn interrupt(&self, _: &AddressSpace, event: u32) {
+        self.driver.events.set(event);
+    }
+
+    fn wants_pause(&self) -> bool {
+        self.gpu.is_wanted() || self.is_destroyed.load(Ordering::Relaxed)
+    }
+}
+
+pub(super) fn run(queue: &Queue, packet: &Packet) -> Result<(), Stopped> {
+    let (driver, gpu, bytes) = (queue.driver, queue.gpu, &packet.bytes);
+    let dispatch = Dispatch {
+        target: gpu.spec.target,
+        kernel_object: bytes.u64(32),
+        kernarg: bytes.u64(40),
+        packet: packet.address,
+        queue: queue.address(),
+        id: packet.index,
+        grid: bytes.field(12),
+        group: bytes.field(4),
+        lds_bytes: bytes.u32(28),
+        private_bytes: bytes.u32(24),
+    };
+    driver.heap.settle(driver);
+    let is_programs = driver
+        .witness
+        .is_programs_kernel(driver, dispatch.kernel_object);
+    let number = is_programs.then(|| driver.launches.count());
+    let occasion = is_programs.then(|| gpu.launches.fetch_add(1, Ordering::Relaxed));
+    let injects =
+        |fault| occasion.is_some_and(|occasion| driver.injects(fault, Some(gpu), occasion));
+    queue.act_out(injects)?;
+
+    let engine = gpu.engine(injects(Fault::WrongResult));
+    let started = engine.start(&gpu.memory(), &dispatch);
+    let mut execution = match started {
+        Ok(execution) => execution,
+        Err(_) if dispatch.grid.contains(&0) => return Ok(()),
+        Err(refusal) => return refuse(queue, &dispatch, &refusal),
+    };
+    let status = advance(queue, engine, &mut execution)?;
+    let report = engine.finish(execution);
+    if !report.violations.is_empty() {
+        let stack = submitter(queue, packet.index);
+        driver.witness.testify(
+            driver,
+            gpu,
+            &Launch {
+                dispatch: &dispatch,
+                number,
+                stack,
+            },
+            &report.violations,
+        );
+    }
+    match (status, report.violations.first()) {
+        (Status::Finished, _) => {
+            flip_bit(queue, &report, injects);
+            Ok(())
+        }
+        (Status::Unsupported(it), _) => {
+            queue.give_up(format!("{}, in {}", it.what, name(queue, &dispatch)))
+        }
+        (Status::Faulted | Status::Blocked, Some(violation)) => queue.raise(violation),
+        _ => queue.give_up(format!(
+            "as many resident waves as {} needs",
+            name(queue, &dispatch)
+        )),
+    }
+}
+
+/// Runs to the end, pausing whenever the page tables must change. A wait may be for the host or for
+/// another queue, so it is a hang only after a while, and never if it is on the host's own memory.
+fn advance(queue: &Queue, engine: &Engine, execution: &mut Execution) -> Result<Status, Stopped> {
+    let limit = Duration::from_secs_f64(queue.driver.machine.hang_seconds);
+    let mut since = Instant::now();
+    loop {
+        let status = queue.poll(|| {
+            let status = engine.advance(execution, &queue.gpu.memory(), queue);
+            let Some(wait) = execution.lasting_wait() else {
+                since = Instant::now();
+                return Some(status.filter(|status| *status != Status::Blocked));
+            };
+            let is_on_host = || {
+                wait.access
+                    .is_some_and(|polled| is_host_memory(queue, polled.address))
+            };
+            let goes_on =
+                status == Some(Status::Blocked) && (since.elapsed() < limit || is_on_host());
+            (!goes_on).then_some(status)
+        })?;
+        if let Some(status) = status {
+            return Ok(status);
+        }
+    }
+}
+
+fn is_host_memory(queue: &Queue, address: u64) -> bool {
+    lock(&queue.driver.allocations)
+        .at(address)
+        .is_some_and(|allocation| allocation.vram.is_none())
+}
+
+fn submitter(queue: &Queue, index: u64) -> u64 {
+    let start = Instant::now();
+    let stack = queue.poll(|| {
+        let found = lock(&queue.submissions)
+            .iter()
+            .find(|(last, _)| *last >= index)
+            .map(|&(_, stack)| stack);
+        let may_come = queue.is_announced.load(Ordering::Relaxed) || index == 0;
+        found.or((!may_come || start.elapsed() > DOORBELL_DELAY).then_some(NO_STACK))
+    });
+    stack.unwrap_or(NO_STACK)
+}
+
+fn refuse(queue: &Queue, dispatch: &Dispatch, refusal: &Refusal) -> Result<(), Stopped> {
+    match *refusal {
+        Refusal::NoDescriptor(address) => queue.stray(address, wavetrap_engine::AccessKind::Read),
+        Refusal::OutOfRange { .. } => queue.give_up(format!(
+            "this launch of {}: {refusal}",
+            name(queue, dispatch)
+        )),
+    }
+}
+
+fn name(queue: &Queue, dispatch: &Dispatch) -> String {
+    let symbol = code::kernel_symbol(queue.driver, dispatch.kernel_object);
+    symbol.map_or("a kernel with no name".to_owned(), |symbol| {
+        wavetrap_finding::readable_name(&symbol)
+    })
+}
+
+/// Flips a bit in the middle of the largest span of VRAM that the launch wrote.
+fn flip_bit(queue: &Queue, report: &Report, injects: impl Fn(Fault) -> bool) {
+    if queue.driver.machine.injections.is_empty() {
+        return;
+    }
+    let in_vram = report
+        .written
+        .iter()
+        .filter(|span| !is_host_memory(queue, span.start));
+    if let Some(span) = in_vram.max_by_key(|span| span.end - span.start)
+        && injects(Fault::BitFlip)
+        && let Some(dword) = queue
+            .gpu
+            .memory()
+            .atomic_u32(span.start.midpoint(span.end - 1) & !3)
+    {
+        dword.fetch_xor(1 << 4, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,218 @@
+//! Putting violations in the program's terms, and in the run's hands before the runtime can abort.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+use std::sync::Mutex;
+
+use wavetrap_engine::{self as engine, Dispatch};
+use wavetrap_finding::{HostStacks, Scene, Violation};
+use wavetrap_runtime::Kernel;
+use wavetrap_vgpu::{Folder, Journal, Record, Sighting};
+
+use crate::code::{Loaded, kernel_symbol};
+use crate::driver::Driver;
+use crate::gpu::Gpu;
+use crate::lock;
+use crate::stacks::NO_STACK;
+
+/// What launchers call a process's rank.
+const RANK_VARIABLES: [&str; 5] = [
+    "RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "SLURM_PROCID",
+];
+
+/// How the names of HIP's own copy and fill kernels start.
+const RUNTIME_KERNELS: &str = "__amd_rocclr_";
+
+pub struct Launch<'a> {
+    pub dispatch: &'a Dispatch,
+    pub number: Option<u64>,
+    pub stack: u64,
+}
+
+pub struct Witness {
+    journal: Journal,
+    rank: Option<u64>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    sightings: usize,
+    /// The number of each sighting, by kernel, instruction, kind and gravity.
+    seen: HashMap<(u64, u64, engine::Kind, bool), usize>,
+    /// By descriptor.
+    is_programs: HashMap<u64, bool>,
+    said: HashSet<String>,
+}
+
+impl Witness {
+    pub fn new(folder: &Folder) -> io::Result<Self> {
+        Ok(Self {
+            journal: Journal::create(folder)?,
+            rank: RANK_VARIABLES
+                .iter()
+                .find_map(|name| std::env::var(name).ok()?.parse().ok()),
+            state: Mutex::default(),
+        })
+    }
+
+    pub fn record_once(&self, record: Record) {
+        if lock(&self.state).said.insert(format!("{record:?}")) {
+            self.record(&record);
+        }
+    }
+
+    /// Drops what is known by the addresses of code, which may now be other code's.
+    pub fn forget_code(&self) {
+        let mut state = lock(&self.state);
+        state.seen.clear();
+        state.is_programs.clear();
+    }
+
+    /// Whether a kernel is the program's or a library's, and not the runtime's.
+    pub fn is_programs_kernel(&self, driver: &Driver, descriptor: u64) -> bool {
+        let look_up = || {
+            kernel_symbol(driver, descriptor).is_some_and(|name| !name.starts_with(RUNTIME_KERNELS))
+        };
+        *lock(&self.state)
+            .is_programs
+            .entry(descriptor)
+            .or_insert_with(look_up)
+    }
+
+    pub fn testify(
+        &self,
+        driver: &Driver,
+        gpu: &Gpu,
+        launch: &Launch,
+        violations: &[engine::Violation],
+    ) {
+        let dispatch = launch.dispatch;
+        let mut state = lock(&self.state);
+        let mut source = None;
+        for seen in violations {
+            let key = (dispatch.kernel_object, seen.pc, seen.kind, seen.would_fault);
+            if let Some(&number) = state.seen.get(&key) {
+                self.record(&Record::SawAgain(number, seen.count));
+                continue;
+            }
+            let source = source.get_or_insert_with(|| Source::of(driver, gpu, dispatch));
+            let (mut violation, scene) = match source {
+                Some(source) => source.explain(seen),
+                None => (wavetrap_runtime::bare_violation(seen), Scene::default()),
+            };
+            let buffer = seen.blame.map(|blame| blame.buffer);
+            violation.host_stacks = Some(HostStacks {
+                allocated: driver
+                    .stacks
+                    .describe(buffer.map_or(NO_STACK, |buffer| buffer.created)),
+                freed: driver
+                    .stacks
+                    .describe(buffer.and_then(|buffer| buffer.freed).unwrap_or(NO_STACK)),
+                launched: driver.stacks.describe(launch.stack),
+            });
+            // The engine's marks are our stacks, not a recording's events.
+            if let Some(allocation) = &mut violation.allocation {
+                (allocation.event_seq, allocation.freed_event_seq) = (None, None);
+            }
+            let sighting = Sighting {
+                scene,
+                launch: launch.number,
+                shape: Some([dispatch.grid.map(u64::from), dispatch.group.map(u64::from)]),
+                kernarg: Some(dispatch.kernarg),
+                ..self.sighting(gpu, violation)
+            };
+            let number = self.record_sighting(&mut state, sighting);
+            state.seen.insert(key, number);
+        }
+    }
+
+    /// Reports an access that no kernel made.
+    pub fn testify_to_stray(&self, gpu: &Gpu, access: engine::Access) {
+        let violation = Violation {
+            access: Some(wavetrap_runtime::access_kind(access.kind)),
+            address: Some(wavetrap_finding::Address(access.address)),
+            would_fault: true,
+            ..Violation::new(wavetrap_finding::Kind::Unmapped)
+        };
+        self.record_sighting(&mut lock(&self.state), self.sighting(gpu, violation));
+    }
+
+    fn sighting(&self, gpu: &Gpu, violation: Violation) -> Sighting {
+        Sighting {
+            violation,
+            scene: Scene::default(),
+            launch: None,
+            shape: None,
+            kernarg: None,
+            gpu: gpu.spec.index,
+            pid: std::process::id(),
+            rank: self.rank,
+        }
+    }
+
+    fn record_sighting(&self, state: &mut State, sighting: Sighting) -> usize {
+        self.record(&Record::Saw(Box::new(sighting)));
+        state.sightings += 1;
+        state.sightings - 1
+    }
+
+    fn record(&self, record: &Record) {
+        if let Err(error) = self.journal.append(record) {
+            let _ = writeln!(
+                io::stderr(),
+                "wavetrap: cannot save a report ({error}): {record:?}"
+            );
+        }
+    }
+}
+
+/// A copy of a kernel's code object, and the arguments of its launch.
+struct Source {
+    loader: wavetrap_runtime::Gpu,
+    kernel: Kernel,
+    base: u64,
+    arguments: Vec<u8>,
+}
+
+impl Source {
+    fn of(driver: &Driver, gpu: &Gpu, dispatch: &Dispatch) -> Option<Self> {
+        let loaded = Loaded::below(driver, dispatch.kernel_object)?;
+        let mut loader = wavetrap_runtime::Gpu::new(Default::default());
+        let kernel = loader
+            .load(&loaded.bytes()?)
+            .ok()?
+            .kernel_at(dispatch.kernel_object - loaded.base)?;
+        let ends = kernel
+            .metadata()
+            .explicit_arguments()
+            .map(|it| it.offset as usize + it.size as usize);
+        let mut arguments = vec![0; ends.max().unwrap_or(0)];
+        gpu.memory().read(dispatch.kernarg, &mut arguments).ok()?;
+        Some(Self {
+            loader,
+            kernel,
+            base: loaded.base,
+            arguments,
+        })
+    }
+
+    fn explain(&self, seen: &engine::Violation) -> (Violation, Scene) {
+        let violation = self
+            .loader
+            .explain(&self.kernel, self.base, &self.arguments, seen);
+        let mut scene = Scene::default();
+        if let Some(pc) = violation.pc {
+            scene.instructions = self.kernel.instructions_around(pc);
+            scene.source = violation
+                .source
+                .as_ref()
+                .and_then(|line| self.kernel.embedded_source(pc, line));
+        }
+        (violation, scene)
+    }
+}

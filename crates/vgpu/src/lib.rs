@@ -1,0 +1,49 @@
+//! Describes virtual GPUs, runs a program on them and gathers what they report.
+//!
+//! [`run`] makes a temporary [`Folder`] and starts the program with `wavetrap-vgpu-preload` in it.
+//! The folder is all that the two share: the [`Machine`] and its sysfs tree go in, and each process
+//! appends its [`Record`]s before it tells the ROCm runtime of a fault, so an abort loses nothing.
+
+mod folder;
+mod inject;
+mod machine;
+mod process;
+mod record;
+mod suppress;
+pub mod sysfs;
+mod verdict;
+
+use std::io;
+use std::path::PathBuf;
+
+pub use folder::{Folder, LaunchCounter};
+pub use inject::{Fault, Injection};
+pub use machine::{Gpu, Machine, target_held_by};
+pub use process::{Ended, run};
+pub use record::{Journal, Record, Sighting};
+pub use suppress::Suppressions;
+pub use verdict::judge;
+
+/// Why a program could not be run on virtual GPUs.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The temporary files or the preloaded library could not be made or read.
+    #[error("cannot set up the virtual GPU: {0}")]
+    Setup(#[from] io::Error),
+    /// The program could not be started.
+    #[error("cannot run {}: {cause}", program.display())]
+    Start {
+        /// The program.
+        program: PathBuf,
+        /// The system's reason.
+        cause: io::Error,
+    },
+    /// A suppressions file is unreadable or wrong.
+    #[error("{}: {cause}", file.display())]
+    Suppressions {
+        /// The file.
+        file: PathBuf,
+        /// What is wrong, and on which line.
+        cause: String,
+    },
+}

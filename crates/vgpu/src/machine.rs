@@ -1,0 +1,99 @@
+//! The virtual machine's GPUs.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use wavetrap_isa::Target;
+
+use crate::Injection;
+
+/// Everything that the preloaded library needs to know.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Machine {
+    /// The processor of each GPU, such as `gfx942`.
+    pub processors: Vec<String>,
+    /// The memory of each GPU. It costs nothing until it is written.
+    pub vram_bytes: u64,
+    /// The threads that run each GPU's work-groups; 0 for one on each core.
+    pub threads: usize,
+    /// Whether to check accesses to the byte, and not only as hardware does.
+    pub checks_memory: bool,
+    /// How long a kernel may wait on unchanging device memory before it counts as hung.
+    pub hang_seconds: f64,
+    /// The faults to act out.
+    pub injections: Vec<Injection>,
+}
+
+/// One GPU of a [`Machine`], and the names that the driver gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gpu {
+    /// Its place among the GPUs, from 0.
+    pub index: u32,
+    /// Its instruction set.
+    pub target: Target,
+}
+
+impl Machine {
+    /// The GPUs, in order.
+    pub fn gpus(&self) -> impl Iterator<Item = Gpu> {
+        let targets = self
+            .processors
+            .iter()
+            .filter_map(|name| Target::from_name(name));
+        (0..)
+            .zip(targets)
+            .map(|(index, target)| Gpu { index, target })
+    }
+}
+
+impl Gpu {
+    /// Few, because the runtime sizes its own grids and save areas by them.
+    pub const COMPUTE_UNITS: u32 = 8;
+
+    /// Its topology node. Node 0 is the CPU.
+    pub fn node(self) -> u32 {
+        self.index + 1
+    }
+
+    /// The `gpu_id` of KFD's calls.
+    pub fn id(self) -> u32 {
+        1000 + self.node()
+    }
+
+    /// The N of `/dev/dri/renderDN`.
+    pub fn render_minor(self) -> u32 {
+        128 + self.index
+    }
+
+    /// The name that tools show.
+    pub fn product_name(self) -> String {
+        format!("wavetrap virtual {}", self.target.name())
+    }
+}
+
+/// A target that a program has code for: the first of those that most runtimes know.
+pub fn target_held_by(program: &OsStr) -> Option<Target> {
+    let file = File::open(find_program(Path::new(program))?).ok()?;
+    // SAFETY: a program that is rewritten as it is about to run is the user's own race.
+    let bytes = unsafe { memmap2::Mmap::map(&file) }.ok()?;
+    let images = wavetrap_codeobj::images(&bytes).ok()?;
+    let is_held = |target: &Target| {
+        images
+            .iter()
+            .any(|image| image.processor() == target.name())
+    };
+    [Target::Gfx942, Target::Gfx90a, Target::Gfx950]
+        .into_iter()
+        .find(is_held)
+}
+
+fn find_program(program: &Path) -> Option<PathBuf> {
+    if program.components().count() > 1 {
+        return Some(program.to_owned());
+    }
+    let folders = std::env::var_os("PATH")?;
+    let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(program));
+    candidates.find(|path| path.is_file())
+}

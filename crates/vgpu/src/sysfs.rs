@@ -1,0 +1,387 @@
+//! The files that the amdgpu driver shows in `/sys` and `/dev`.
+//!
+//! The topology holds values that ROCm runtimes from 5.2 to 7.14 accept, not those of real parts.
+//! The sensors are those of an idle, healthy GPU.
+
+use std::fmt::Display;
+use std::fs;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use wavetrap_isa::Target;
+
+use crate::{Folder, Gpu, Machine};
+
+/// The paths of the system that the folder stands in for, with all that is under them.
+pub const COVERED: [&str; 6] = [
+    KFD,
+    "/sys/class/kfd",
+    "/sys/class/drm",
+    "/sys/module/amdgpu",
+    "/dev/kfd",
+    "/dev/dri",
+];
+
+const KFD: &str = "/sys/devices/virtual/kfd";
+const PCIE: u64 = 2;
+const XGMI: u64 = 11;
+
+/// Doorbells of type 2, SRAM ECC, and firmware that can debug. Without SVM, managed memory is host memory.
+const CAPABILITY: u64 = 2 << 12 | 1 << 26 | 1 << 29;
+
+const ECC_BLOCKS: [&str; 7] = [
+    "umc",
+    "sdma",
+    "gfx",
+    "mmhub",
+    "pcie_bif",
+    "hdp",
+    "xgmi_wafl",
+];
+
+/// Files of a GPU's device folder that never change.
+const READINGS: [(&str, &str); 43] = [
+    ("vendor", "0x1002"),
+    ("numa_node", "0"),
+    ("vbios_version", "virtual"),
+    ("fw_version/mec_fw_version", "0x00000001"),
+    ("fw_version/sdma_fw_version", "0x00000018"),
+    ("gpu_busy_percent", "0"),
+    ("mem_busy_percent", "0"),
+    ("mem_info_gtt_used", "0"),
+    ("power_dpm_force_performance_level", "auto"),
+    ("pp_dpm_sclk", "0: 500Mhz\n1: 2100Mhz *"),
+    ("pp_dpm_mclk", "0: 900Mhz\n1: 1300Mhz *"),
+    ("pp_dpm_fclk", "0: 1800Mhz *"),
+    ("pp_dpm_socclk", "0: 1000Mhz *"),
+    ("ras/features", "feature mask: 0x000000ff"),
+    ("pcie_replay_count", "0"),
+    ("current_link_speed", "32.0 GT/s PCIe"),
+    ("max_link_speed", "32.0 GT/s PCIe"),
+    ("current_link_width", "16"),
+    ("max_link_width", "16"),
+    ("xgmi_error", "0"),
+    ("current_compute_partition", "SPX"),
+    ("current_memory_partition", "NPS1"),
+    ("hwmon/hwmon0/name", "amdgpu"),
+    ("hwmon/hwmon0/temp1_label", "edge"),
+    ("hwmon/hwmon0/temp1_input", "35000"),
+    ("hwmon/hwmon0/temp1_crit", "100000"),
+    ("hwmon/hwmon0/temp1_emergency", "105000"),
+    ("hwmon/hwmon0/temp2_label", "junction"),
+    ("hwmon/hwmon0/temp2_input", "40000"),
+    ("hwmon/hwmon0/temp2_crit", "100000"),
+    ("hwmon/hwmon0/temp2_emergency", "110000"),
+    ("hwmon/hwmon0/temp3_label", "mem"),
+    ("hwmon/hwmon0/temp3_input", "38000"),
+    ("hwmon/hwmon0/temp3_crit", "105000"),
+    ("hwmon/hwmon0/temp3_emergency", "115000"),
+    ("hwmon/hwmon0/power1_average", "130000000"),
+    ("hwmon/hwmon0/power1_cap", "750000000"),
+    ("hwmon/hwmon0/power1_cap_max", "750000000"),
+    ("hwmon/hwmon0/power1_cap_default", "750000000"),
+    ("hwmon/hwmon0/in0_label", "vddgfx"),
+    ("hwmon/hwmon0/in0_input", "800"),
+    ("hwmon/hwmon0/freq1_input", "2100000000"),
+    ("hwmon/hwmon0/freq2_input", "1300000000"),
+];
+
+pub(crate) fn create(folder: &Folder, machine: &Machine) -> io::Result<()> {
+    let topology = folder.stand_in(KFD).join("kfd/topology");
+    put(&topology.join("generation_id"), 1)?;
+    let platform = [("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)];
+    put_properties(&topology.join("system_properties"), &platform)?;
+    cpu_node(&topology.join("nodes/0"), machine)?;
+    for gpu in machine.gpus() {
+        gpu_node(
+            &topology.join(format!("nodes/{}", gpu.node())),
+            gpu,
+            machine,
+        )?;
+        device(folder, gpu, machine)?;
+    }
+    fs::create_dir(processes(folder))?;
+    symlink(folder.stand_in(KFD), folder.stand_in("/sys/class/kfd"))?;
+    put(&folder.stand_in("/sys/module/amdgpu/initstate"), "live")?;
+    put(&folder.stand_in("/dev/kfd"), "")?;
+    refresh(folder, machine)
+}
+
+fn cpu_node(node: &Path, machine: &Machine) -> io::Result<()> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let properties = [
+        ("cpu_cores_count", cores as u64),
+        ("simd_count", 0),
+        ("mem_banks_count", 1),
+        ("caches_count", 0),
+        ("io_links_count", machine.processors.len() as u64),
+        ("p2p_links_count", 0),
+        ("cpu_core_id_base", 0),
+        ("max_engine_clk_ccompute", 3000),
+    ];
+    put(&node.join("gpu_id"), 0)?;
+    put(&node.join("name"), "")?;
+    put_properties(&node.join("properties"), &properties)?;
+    memory_bank(node, 0, host_memory_bytes())?;
+    links(node, 0, machine.gpus().map(|gpu| (gpu.node(), PCIE)))
+}
+
+fn gpu_node(node: &Path, gpu: Gpu, machine: &Machine) -> io::Result<()> {
+    let (version, device_id, lds_kib) = identity(gpu.target);
+    let (number, units) = (u64::from(gpu.node()), u64::from(Gpu::COMPUTE_UNITS));
+    let first_simd = (1 << 31) + 4096 * number;
+    let properties = [
+        ("cpu_cores_count", 0),
+        ("simd_count", 4 * units),
+        ("mem_banks_count", 1),
+        ("caches_count", 2),
+        ("io_links_count", machine.processors.len() as u64),
+        ("p2p_links_count", 0),
+        ("simd_id_base", first_simd),
+        ("max_waves_per_simd", 8),
+        ("lds_size_in_kb", lds_kib),
+        ("gds_size_in_kb", 0),
+        ("num_gws", 64),
+        ("wave_front_size", 64),
+        ("array_count", 1),
+        ("simd_arrays_per_engine", 1),
+        ("cu_per_simd_array", units),
+        ("simd_per_cu", 4),
+        ("max_slots_scratch_cu", 32),
+        ("gfx_target_version", version),
+        ("vendor_id", 0x1002),
+        ("device_id", device_id),
+        ("location_id", 256 * number),
+        ("domain", 0),
+        ("drm_render_minor", gpu.render_minor().into()),
+        ("hive_id", (machine.processors.len() > 1).into()),
+        ("num_sdma_engines", 2),
+        ("num_sdma_xgmi_engines", 0),
+        ("num_sdma_queues_per_engine", 8),
+        ("num_cp_queues", 24),
+        ("max_engine_clk_fcompute", 2100),
+        ("local_mem_size", 0),
+        // From later firmware on, ROCr expects the device to reclaim scratch by itself.
+        ("fw_version", 1),
+        ("sdma_fw_version", 24),
+        ("capability", CAPABILITY),
+        ("debug_prop", 0),
+        ("unique_id", unique_id(gpu)),
+        ("num_xcc", 1),
+    ];
+    put(&node.join("gpu_id"), gpu.id())?;
+    put(&node.join("name"), "ip discovery")?;
+    put_properties(&node.join("properties"), &properties)?;
+    // HIP writes gfx942's kernel arguments straight to VRAM, so all of it must be visible to the CPU.
+    memory_bank(node, 1, machine.vram_bytes)?;
+    for (level, kib) in [(1, 32), (2, 4096)] {
+        let cache = [
+            ("processor_id_low", first_simd),
+            ("level", level),
+            ("size", kib),
+            ("cache_line_size", 128),
+            ("type", 9),
+        ];
+        put_properties(
+            &node.join(format!("caches/{}/properties", level - 1)),
+            &cache,
+        )?;
+    }
+    let peers = machine
+        .gpus()
+        .filter(|peer| *peer != gpu)
+        .map(|peer| (peer.node(), XGMI));
+    links(node, gpu.node(), std::iter::once((0, PCIE)).chain(peers))
+}
+
+/// The version number of a target, the PCI id of a GPU that has it, and its LDS in KiB.
+fn identity(target: Target) -> (u64, u64, u64) {
+    match target {
+        Target::Gfx90a => (90010, 0x740f, 64),
+        Target::Gfx942 => (90402, 0x74a1, 64),
+        Target::Gfx950 => (90500, 0x75a0, 160),
+    }
+}
+
+fn unique_id(gpu: Gpu) -> u64 {
+    u64::from_be_bytes(*b"wavetra\0") + u64::from(gpu.node())
+}
+
+fn memory_bank(node: &Path, heap_type: u64, bytes: u64) -> io::Result<()> {
+    let bank = [
+        ("heap_type", heap_type),
+        ("size_in_bytes", bytes),
+        ("flags", 0),
+        ("width", 8192),
+        ("mem_clk_max", 1300),
+    ];
+    put_properties(&node.join("mem_banks/0/properties"), &bank)
+}
+
+fn links(node: &Path, from: u32, to: impl Iterator<Item = (u32, u64)>) -> io::Result<()> {
+    to.enumerate().try_for_each(|(index, (to, kind))| {
+        let link = [
+            ("type", kind),
+            ("node_from", from.into()),
+            ("node_to", to.into()),
+            ("weight", if kind == XGMI { 15 } else { 20 }),
+            ("min_bandwidth", 64000),
+            ("max_bandwidth", 64000),
+            ("flags", 1),
+        ];
+        put_properties(&node.join(format!("io_links/{index}/properties")), &link)
+    })
+}
+
+fn device(folder: &Folder, gpu: Gpu, machine: &Machine) -> io::Result<()> {
+    let device = device_folder(folder, gpu);
+    let own = [
+        ("device", format!("{:#06x}", identity(gpu.target).1)),
+        ("product_name", gpu.product_name()),
+        ("unique_id", format!("{:016x}", unique_id(gpu))),
+        ("serial_number", format!("virtual-{}", gpu.index)),
+        ("mem_info_vram_total", machine.vram_bytes.to_string()),
+        ("mem_info_vis_vram_total", machine.vram_bytes.to_string()),
+        ("mem_info_gtt_total", (host_memory_bytes() / 2).to_string()),
+    ];
+    own.iter()
+        .try_for_each(|(name, value)| put(&device.join(name), value))?;
+    READINGS
+        .iter()
+        .try_for_each(|(name, value)| put(&device.join(name), value))?;
+    for block in ECC_BLOCKS {
+        put(
+            &device.join(format!("ras/{block}_err_count")),
+            "ue: 0\nce: 0",
+        )?;
+    }
+    fs::write(device.join("ras/gpu_vram_bad_pages"), "")?;
+    let card = folder.stand_in(format!("/sys/class/drm/card{}", gpu.index));
+    fs::create_dir(&card)?;
+    symlink(&device, card.join("device"))?;
+    put(
+        &folder.stand_in(format!("/dev/dri/renderD{}", gpu.render_minor())),
+        "",
+    )
+}
+
+/// Counts an uncorrectable error in a GPU's memory, and lists its page as pending retirement.
+pub fn add_memory_error(folder: &Folder, gpu: Gpu) -> io::Result<()> {
+    let ras = device_folder(folder, gpu).join("ras");
+    let pages = fs::read_to_string(ras.join("gpu_vram_bad_pages"))?;
+    let errors = pages.lines().count() + 1;
+    replace(
+        &ras.join("gpu_vram_bad_pages"),
+        format!("{pages}{errors:#010x} : 0x00001000 : P"),
+    )?;
+    replace(&ras.join("umc_err_count"), format!("ue: {errors}\nce: 0"))
+}
+
+/// Drops the folders of processes that have ended, and sums the VRAM of the others.
+pub fn refresh(folder: &Folder, machine: &Machine) -> io::Result<()> {
+    for process in fs::read_dir(processes(folder))? {
+        let process = process?;
+        if !Path::new("/proc")
+            .join(process.file_name())
+            .join("exe")
+            .exists()
+        {
+            // Another reader may be doing the same.
+            let _ = fs::remove_dir_all(process.path());
+        }
+    }
+    for gpu in machine.gpus() {
+        let used = vram_in_use(folder, gpu)?;
+        for name in ["mem_info_vram_used", "mem_info_vis_vram_used"] {
+            replace(&device_folder(folder, gpu).join(name), used)?;
+        }
+    }
+    Ok(())
+}
+
+/// The VRAM that all processes hold on a GPU, as of the last [`refresh`] for those that have ended.
+pub fn vram_in_use(folder: &Folder, gpu: Gpu) -> io::Result<u64> {
+    let held = |process: fs::DirEntry| {
+        let text = fs::read_to_string(process.path().join(format!("vram_{}", gpu.id()))).ok()?;
+        text.trim().parse::<u64>().ok()
+    };
+    Ok(fs::read_dir(processes(folder))?
+        .flatten()
+        .filter_map(held)
+        .sum())
+}
+
+/// The folder in which the driver describes one process.
+pub struct ProcessFiles(PathBuf);
+
+impl ProcessFiles {
+    /// Describes this process as using no GPU yet.
+    pub fn create(folder: &Folder, machine: &Machine) -> io::Result<Self> {
+        let files = Self(processes(folder).join(std::process::id().to_string()));
+        // A process that had the pid before, or this one before an `exec`, may have left it.
+        let _ = fs::remove_dir_all(&files.0);
+        fs::create_dir_all(files.0.join("queues"))?;
+        for gpu in machine.gpus() {
+            files.set_vram(gpu, 0)?;
+            put(&files.0.join(format!("sdma_{}", gpu.id())), 0)?;
+            put(&files.0.join(format!("stats_{}/cu_occupancy", gpu.id())), 0)?;
+        }
+        Ok(files)
+    }
+
+    /// States how much VRAM the process holds.
+    pub fn set_vram(&self, gpu: Gpu, bytes: u64) -> io::Result<()> {
+        replace(&self.0.join(format!("vram_{}", gpu.id())), bytes)
+    }
+
+    /// Lists a queue, whose `kind` is 0 for compute and 1 for SDMA.
+    pub fn add_queue(&self, id: u32, gpu: Gpu, ring_bytes: u32, kind: u32) -> io::Result<()> {
+        let files = [("gpuid", gpu.id()), ("size", ring_bytes), ("type", kind)];
+        files
+            .iter()
+            .try_for_each(|(name, value)| put(&self.0.join(format!("queues/{id}/{name}")), value))
+    }
+
+    /// Takes a queue off the list.
+    pub fn remove_queue(&self, id: u32) -> io::Result<()> {
+        fs::remove_dir_all(self.0.join(format!("queues/{id}")))
+    }
+}
+
+fn processes(folder: &Folder) -> PathBuf {
+    folder.stand_in(KFD).join("kfd/proc")
+}
+
+fn device_folder(folder: &Folder, gpu: Gpu) -> PathBuf {
+    folder.stand_in(format!(
+        "/sys/class/drm/renderD{}/device",
+        gpu.render_minor()
+    ))
+}
+
+fn host_memory_bytes() -> u64 {
+    // SAFETY: `sysconf` has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+}
+
+fn put(path: &Path, value: impl Display) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    fs::write(path, format!("{value}\n"))
+}
+
+fn put_properties(path: &Path, properties: &[(&str, u64)]) -> io::Result<()> {
+    let lines: Vec<_> = properties
+        .iter()
+        .map(|(name, value)| format!("{name} {value}"))
+        .collect();
+    put(path, lines.join("\n"))
+}
+
+/// Changes a file that others may be reading.
+fn replace(path: &Path, value: impl Display) -> io::Result<()> {
+    let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    fs::write(&draft, format!("{value}\n"))?;
+    draft.persist(path)?;
+    Ok(())
+}
