@@ -6,6 +6,7 @@ mod engine;
 mod info;
 mod libraries;
 mod logs;
+mod run;
 
 use clap::Parser;
 
@@ -22,6 +23,8 @@ enum Command {
     Libraries,
     /// `wavetrap triage` on generated logs of 1 GB, beside `grep -c`
     Logs(logs::Arguments),
+    /// The virtual GPU under ROCm 6.3.3: start-up, launches, and copies beside `memcpy`
+    Run(run::Arguments),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -30,6 +33,7 @@ fn main() -> anyhow::Result<()> {
         Command::Info(arguments) => info::run(arguments),
         Command::Corpus(arguments) => corpus::run(&arguments),
         Command::Libraries => libraries::run(),
+        Command::Run(arguments) => run::run(arguments),
         Command::Logs(arguments) => logs::run(arguments),
     }
 }

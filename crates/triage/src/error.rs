@@ -29,6 +29,9 @@ pub enum Error {
         /// The folders that there are.
         recorded: String,
     },
+    /// AMD's tool could not be run.
+    #[error("cannot run {0}: {1}")]
+    Playback(PathBuf, String),
     /// No process could be read.
     #[error(transparent)]
     Archive(#[from] wavetrap_hrr::Error),

@@ -23,6 +23,7 @@ pub(crate) struct Inputs {
 }
 
 /// A file that is no archive, or `-` for stdin.
+#[derive(Clone)]
 pub(crate) struct LogFile {
     pub path: PathBuf,
     /// Whether the user named it, rather than its folder.

@@ -5,6 +5,7 @@
 //! | `input` | Sorts what the user gave by kind |
 //! | `logs` | Reads the logs, and writes up the cause that they show |
 //! | `recording` | Replays processes, looking for that cause, and writes up the one that says most |
+//! | `playback` | Has AMD's tool replay them instead, which gives more logs |
 //! | `join` | Makes one finding of the two |
 //! | `sweep` | Says whether repeated replays agree |
 
@@ -12,6 +13,7 @@ mod error;
 mod input;
 mod join;
 mod logs;
+mod playback;
 mod recording;
 mod sweep;
 
@@ -24,6 +26,7 @@ use wavetrap_replay::Progress;
 pub use error::Error;
 use input::{Inputs, Unread};
 use logs::Logs;
+pub use playback::Playback;
 
 /// Of notes of one sort. A damaged archive or a folder of other things can give hundreds.
 const MAX_ALIKE: usize = 8;
@@ -35,6 +38,8 @@ pub struct Case {
     pub paths: Vec<PathBuf>,
     /// A table of repeated replays.
     pub sweep: Option<PathBuf>,
+    /// Replays the archives with AMD's tool, and not with our own.
+    pub playback: Option<Playback>,
 }
 
 /// How to treat recordings.
@@ -55,10 +60,15 @@ pub type Watcher<'a> = dyn FnMut(&Path, &Progress) + 'a;
 pub fn triage(case: &Case, options: &Options, watcher: &mut Watcher) -> Result<Finding, Error> {
     let sweep = case.sweep.as_deref().map(sweep::Table::read).transpose()?;
     let Inputs {
-        archives,
-        logs,
+        mut archives,
+        mut logs,
         mut unread,
     } = Inputs::sort(&case.paths);
+    let mut played = Vec::new();
+    if let Some(playback) = &case.playback {
+        played = playback.run(&std::mem::take(&mut archives), options)?;
+        logs.extend_from_slice(&played);
+    }
     let logs = Logs::read(&logs, &mut unread);
     let logged = logs.as_ref().and_then(Logs::fault);
     let replayed =
@@ -85,6 +95,7 @@ pub fn triage(case: &Case, options: &Options, watcher: &mut Watcher) -> Result<F
     if let Some(sweep) = sweep {
         sweep.add_to(&mut finding);
     }
+    playback::require_verdict(&mut finding, &played);
     admit(&unread, &mut finding);
     Ok(finding)
 }

@@ -1,10 +1,12 @@
 //! `wavetrap triage`
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use wavetrap_triage::Case;
+use wavetrap_hrr::Archive;
+use wavetrap_triage::{Case, Playback};
 
 use crate::replaying::Replaying;
 use crate::status::Status;
@@ -15,7 +17,7 @@ const OUTPUT_LINES: usize = 20;
 #[derive(Args)]
 pub struct Arguments {
     /// The logs and recordings of one job, folders of these, or - for stdin; told apart by content
-    #[arg(value_name = "INPUT", required_unless_present_any = ["log", "archive", "sweep_tsv"])]
+    #[arg(value_name = "INPUT", required_unless_present_any = ["log", "archive", "sweep_tsv", "hrr_playback"])]
     inputs: Vec<PathBuf>,
     /// One more input, named as AMD's triage script names a log; repeatable
     #[arg(long, value_name = "PATH")]
@@ -26,13 +28,34 @@ pub struct Arguments {
     /// Say whether the replays in this table agree; its columns are run, gpu, outcome and fault_addr
     #[arg(long, value_name = "PATH")]
     sweep_tsv: Option<PathBuf>,
+    /// Have AMD's hrr-playback replay the recordings on a GPU, in place of wavetrap [default: search for it]
+    #[arg(long, value_name = "PATH")]
+    hrr_playback: Option<Option<PathBuf>>,
+    /// Stop hrr-playback after this long on one process, and call that a hang
+    #[arg(
+        long,
+        value_name = "SECONDS",
+        default_value_t = 1800,
+        requires = "hrr_playback"
+    )]
+    playback_timeout: u32,
     #[command(flatten)]
     replaying: Replaying,
 }
 
 pub fn run(arguments: Arguments) -> Result<Status> {
+    let mut paths = [arguments.inputs, arguments.log, arguments.archive].concat();
+    let playback = arguments.hrr_playback.map(|mut program| {
+        // In `--hrr-playback capture.hrr`, the word after the flag is an input.
+        paths.extend(program.take_if(|path| Archive::is_at(path)));
+        Playback {
+            program,
+            timeout: Duration::from_secs(arguments.playback_timeout.into()),
+        }
+    });
     let case = Case {
-        paths: [arguments.inputs, arguments.log, arguments.archive].concat(),
+        paths,
+        playback,
         sweep: arguments.sweep_tsv,
     };
     let inputs = Vec::from_iter(case.paths.iter().chain(&case.sweep).cloned());

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod damage;
+mod driving;
 mod evidence;
 mod inputs;
 mod job;
