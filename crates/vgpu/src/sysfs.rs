@@ -14,16 +14,19 @@ use wavetrap_isa::Target;
 use crate::{Folder, Gpu, Machine};
 
 /// The paths of the system that the folder stands in for, with all that is under them.
-pub const COVERED: [&str; 6] = [
+pub const COVERED: [&str; 7] = [
     KFD,
     "/sys/class/kfd",
     "/sys/class/drm",
-    "/sys/module/amdgpu",
+    MODULE,
+    MODULE_LIST,
     "/dev/kfd",
     "/dev/dri",
 ];
 
 const KFD: &str = "/sys/devices/virtual/kfd";
+const MODULE: &str = "/sys/module/amdgpu";
+const MODULE_LIST: &str = "/proc/modules";
 const PCIE: u64 = 2;
 const XGMI: u64 = 11;
 
@@ -103,9 +106,23 @@ pub(crate) fn create(folder: &Folder, machine: &Machine) -> io::Result<()> {
     }
     fs::create_dir(processes(folder))?;
     symlink(folder.stand_in(KFD), folder.stand_in("/sys/class/kfd"))?;
-    put(&folder.stand_in("/sys/module/amdgpu/initstate"), "live")?;
+    module(folder)?;
     put(&folder.stand_in("/dev/kfd"), "")?;
     refresh(folder, machine)
+}
+
+/// What `lsmod` reads. Older tools ask it whether the driver is loaded.
+fn module(folder: &Folder) -> io::Result<()> {
+    let module = folder.stand_in(MODULE);
+    put(&module.join("initstate"), "live")?;
+    put(&module.join("coresize"), 4096)?;
+    put(&module.join("refcnt"), 0)?;
+    fs::create_dir(module.join("holders"))?;
+    // A kernel without modules has no list.
+    let real = fs::read_to_string(MODULE_LIST).unwrap_or_default();
+    let mut list = vec!["amdgpu 4096 0 - Live 0x0000000000000000"];
+    list.extend(real.lines().filter(|line| !line.starts_with("amdgpu ")));
+    put(&folder.stand_in(MODULE_LIST), list.join("\n"))
 }
 
 fn cpu_node(node: &Path, machine: &Machine) -> io::Result<()> {
