@@ -76,15 +76,18 @@ impl Events {
         }
     }
 
-    /// Sets every event of a kind.
-    pub fn raise(&self, kind: u32, details: Details) {
+    /// Sets every event of a kind, and returns whether there was one.
+    pub fn raise(&self, kind: u32, details: Details) -> bool {
+        let mut is_heard = false;
         for event in lock(&self.table)
             .values_mut()
             .filter(|event| event.kind == kind)
         {
             (event.is_set, event.age, event.details) = (true, event.age + 1, details);
+            is_heard = true;
         }
         self.changed.notify_all();
+        is_heard
     }
 
     /// Waits for one or all of the entries' events, and returns false if time ran out first.

@@ -27,6 +27,9 @@ const ILLEGAL_INSTRUCTION: QueueError = QueueError(4, 0x4000_0000);
 const HANG: u32 = 0;
 const ECC: u32 = 1;
 
+/// ROCr ignores a hardware exception that does not say this.
+const MEMORY_LOST: u32 = 1;
+
 /// The exit status that says that wavetrap could not do the job.
 const CANNOT: i32 = 2;
 
@@ -83,16 +86,25 @@ impl Queue {
         details.set(0, [u32::from(!is_read_only), u32::from(is_read_only)]);
         details.set(16, address - address % PAGE_BYTES);
         details.set(24, self.gpu.spec.id());
-        self.driver.events.raise(events::MEMORY_FAULT, details);
-        Err(Stopped)
+        self.deliver(events::MEMORY_FAULT, details)
     }
 
     fn hardware_exception(&self, cause: u32) -> Result<(), Stopped> {
         let mut details = Details::default();
-        details.set(4, [cause, u32::from(cause == ECC), self.gpu.spec.id()]);
-        self.driver
-            .events
-            .raise(events::HARDWARE_EXCEPTION, details);
+        details.set(4, [cause, MEMORY_LOST, self.gpu.spec.id()]);
+        self.deliver(events::HARDWARE_EXCEPTION, details)
+    }
+
+    /// A runtime that is too old for the event, or runs without interrupts, would wait for ever.
+    fn deliver(&self, kind: u32, details: Details) -> Result<(), Stopped> {
+        if !self.driver.events.raise(kind, details) {
+            let _ = writeln!(
+                std::io::stderr(),
+                "wavetrap: GPU {} has stopped at a fault that the ROCm runtime does not listen for",
+                self.gpu.spec.index
+            );
+            std::process::abort();
+        }
         Err(Stopped)
     }
 
