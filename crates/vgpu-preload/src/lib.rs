@@ -8,7 +8,7 @@
 //! | `hooks` | The functions of libc, libdrm, ROCr and HIP that it stands in front of |
 //! | `driver`, `ioctl`, `pool`, `allocations`, `events` | What the kernel driver does for a process |
 //! | `gpu`, `queue`, `signal` | What the hardware does: page tables, AQL and SDMA rings |
-//! | `heap`, `stacks`, `code`, `witness` | Exact bounds, host stacks, kernel names, and the report |
+//! | `heap`, `stacks`, `images`, `code`, `witness` | Exact bounds, host stacks, kernel names, and the report |
 
 mod allocations;
 mod code;
@@ -18,6 +18,7 @@ mod fields;
 mod gpu;
 mod heap;
 mod hooks;
+mod images;
 mod ioctl;
 mod pool;
 mod queue;

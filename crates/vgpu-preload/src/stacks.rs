@@ -1,11 +1,10 @@
 //! Host call stacks: taken as addresses on every allocation and launch, and named only for a report.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, c_void};
-use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Mutex;
 
+use crate::images::Image;
 use crate::lock;
 
 /// The id of a stack that is not known.
@@ -40,15 +39,13 @@ impl Stacks {
             .iter()
             .find(|(_, known)| **known == id)
             .map(|(frames, _)| frames.clone());
-        let placed = frames
-            .iter()
-            .flatten()
-            .filter_map(|&address| Some((address, place(address)?)));
-        let own =
-            placed.skip_while(|(_, (file, _))| RUNTIME.iter().any(|part| file.contains(part)));
+        let images = Image::all();
+        let placed = frames.iter().flatten().filter_map(|&address| {
+            Some((address, images.iter().find(|image| image.holds(address))?))
+        });
         let mut lines = Vec::new();
-        for (address, (file, offset)) in own {
-            let place = format!("{}+{offset:#x}", file.rsplit('/').next().unwrap_or(&file));
+        for (address, image) in placed.skip_while(|(_, image)| is_runtime(image)) {
+            let place = format!("{}+{:#x}", image.file_name(), address - image.bias);
             let before = lines.len();
             let mut is_main = false;
             backtrace::resolve(ptr::with_exposed_provenance_mut(address), |symbol| {
@@ -75,22 +72,7 @@ impl Stacks {
     }
 }
 
-/// The file that holds an address, and how far into it that is.
-fn place(address: usize) -> Option<(String, usize)> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` takes any address, and if it succeeds fills `info`, with a C string for the name.
-    unsafe {
-        if libc::dladdr(
-            ptr::with_exposed_provenance::<c_void>(address),
-            info.as_mut_ptr(),
-        ) == 0
-        {
-            return None;
-        }
-        let info = info.assume_init();
-        let file = CStr::from_ptr(info.dli_fname)
-            .to_string_lossy()
-            .into_owned();
-        Some((file, address - info.dli_fbase.addr()))
-    }
+fn is_runtime(image: &Image) -> bool {
+    let path = image.path.to_string_lossy();
+    RUNTIME.iter().any(|part| path.contains(part))
 }

@@ -79,6 +79,7 @@ impl<'a> Covered<'a> {
             None if self.path == b"/dev/kfd" => None,
             None => return None,
         };
+        look_up_all();
         let driver = Driver::open(self.folder).inspect_err(|error| {
             let _ = writeln!(
                 io::stderr(),
@@ -106,11 +107,24 @@ impl<'a> Covered<'a> {
 macro_rules! redirect {
     ($($($opens:ident)? [$($name:ident),+] $signature:tt -> $result:ty, $path:ident;)*) => {
         $(redirect!(@each [$($opens)?] [$($name)+] $signature $result, $path);)*
+
+        /// Our own threads call these too, and must not wait for the loader's lock to look them up.
+        fn look_up_all() {
+            $($($name::real();)+)*
+        }
     };
     (@each $opens:tt [$($name:ident)+] $signature:tt $result:ty, $path:ident) => {
         $(redirect!(@one $opens $name $signature $result, $path);)+
     };
     (@one [$($opens:ident)?] $name:ident ($($argument:ident: $type:ty),*) $result:ty, $path:ident) => {
+        mod $name {
+            use super::*;
+
+            pub fn real() -> Option<unsafe extern "C" fn($($type),*) -> $result> {
+                next!($name: unsafe extern "C" fn($($type),*) -> $result, in "libc.so")
+            }
+        }
+
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> $result {
             // SAFETY: libc's own function asks the same of its path.
@@ -120,9 +134,8 @@ macro_rules! redirect {
             })?
             let stand_in = covered.and_then(|covered| covered.stand_in());
             let $path = stand_in.as_ref().map_or($path, |path| path.as_ptr());
-            let real = next!($name: unsafe extern "C" fn($($type),*) -> $result, in "libc.so");
             // SAFETY: these are the caller's own arguments.
-            unsafe { real.expect("the program was linked against it")($($argument),*) }
+            unsafe { $name::real().expect("the program was linked against it")($($argument),*) }
         }
     };
 }

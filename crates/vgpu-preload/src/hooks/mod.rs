@@ -4,9 +4,10 @@ mod drm;
 mod files;
 mod runtime;
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::io;
-use std::ptr;
+
+use crate::images::Image;
 
 /// The function that a hook stands in front of, looked up on first use.
 macro_rules! next {
@@ -38,37 +39,12 @@ fn find(symbol: &str, library: &str) -> *mut c_void {
 
 /// A handle of the loaded library whose file name holds `part`.
 fn open_loaded(part: &str) -> *mut c_void {
-    type Search<'a> = (&'a str, *const libc::c_char);
-    unsafe extern "C" fn visit(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        search: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader passes a valid entry, and the pointer that we gave it.
-        let (name, search) = unsafe {
-            (
-                CStr::from_ptr((*info).dlpi_name),
-                &mut *search.cast::<Search>(),
-            )
-        };
-        let is_it = name
-            .to_string_lossy()
-            .rsplit('/')
-            .next()
-            .is_some_and(|file| file.contains(search.0));
-        if is_it {
-            search.1 = name.as_ptr();
-        }
-        is_it.into()
-    }
-    let mut search: Search = (part, ptr::null());
-    // SAFETY: `visit` expects this search, and the name that it finds is a loaded library's.
-    unsafe {
-        match libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) {
-            0 => libc::RTLD_NEXT,
-            _ => libc::dlopen(search.1, libc::RTLD_LAZY | libc::RTLD_NOLOAD),
-        }
-    }
+    let is_it = |image: &Image| !image.path.is_empty() && image.file_name().contains(part);
+    let image = Image::all().into_iter().find(is_it);
+    image.map_or(libc::RTLD_NEXT, |image| {
+        // SAFETY: the path is a C string, and nothing new is loaded.
+        unsafe { libc::dlopen(image.path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }
+    })
 }
 
 /// A result as a system call gives it.
