@@ -58,6 +58,8 @@ impl Heap {
     pub fn allocated(&self, driver: &Driver, base: u64, size: u64) {
         let stack = driver.stacks.capture();
         self.edit(driver, |state| {
+            // A pool may have had the memory, and its last free must not strike the new buffer.
+            state.forget(&(base..base + padded(size)));
             state.buffers.insert(base, (size, false));
             state.enter(base, size, stack);
         });
