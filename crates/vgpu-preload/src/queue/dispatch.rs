@@ -8,6 +8,7 @@ use wavetrap_vgpu::Fault;
 
 use super::aql::Packet;
 use super::{Queue, Stopped};
+use crate::driver::Driver;
 use crate::fields::Fields;
 use crate::stacks::NO_STACK;
 use crate::witness::Launch;
@@ -57,7 +58,10 @@ pub(super) fn run(queue: &Queue, packet: &Packet) -> Result<(), Stopped> {
         Err(_) if dispatch.grid.contains(&0) => return Ok(()),
         Err(refusal) => return refuse(queue, &dispatch, &refusal),
     };
-    let status = advance(queue, engine, &mut execution)?;
+    queue.is_working.store(true, Ordering::Relaxed);
+    let status = advance(queue, engine, &mut execution);
+    queue.is_working.store(false, Ordering::Relaxed);
+    let status = status?;
     let report = engine.finish(execution);
     if !report.violations.is_empty() {
         let stack = submitter(queue, packet.index);
@@ -89,7 +93,8 @@ pub(super) fn run(queue: &Queue, packet: &Packet) -> Result<(), Stopped> {
 }
 
 /// Runs to the end, pausing whenever the page tables must change. A wait may be for the host or for
-/// another queue, so it is a hang only after a while, and never if it is on the host's own memory.
+/// another queue, so it is a hang only after a while in which no kernel works, and never if it is on
+/// the host's own memory.
 fn advance(queue: &Queue, engine: &Engine, execution: &mut Execution) -> Result<Status, Stopped> {
     let limit = Duration::from_secs_f64(queue.driver.machine.hang_seconds);
     let mut since = Instant::now();
@@ -97,21 +102,31 @@ fn advance(queue: &Queue, engine: &Engine, execution: &mut Execution) -> Result<
         let status = queue.poll(|| {
             let status = engine.advance(execution, &queue.gpu.memory(), queue);
             let Some(wait) = execution.lasting_wait() else {
+                queue.is_working.store(true, Ordering::Relaxed);
                 since = Instant::now();
                 return Some(status.filter(|status| *status != Status::Blocked));
             };
-            let is_on_host = || {
-                wait.access
-                    .is_some_and(|polled| is_host_memory(queue, polled.address))
-            };
-            let goes_on =
-                status == Some(Status::Blocked) && (since.elapsed() < limit || is_on_host());
+            let is_on_host = wait
+                .access
+                .is_some_and(|polled| is_host_memory(queue, polled.address));
+            queue.is_working.store(is_on_host, Ordering::Relaxed);
+            let has_hope = is_any_working(queue.driver);
+            if has_hope {
+                since = Instant::now();
+            }
+            let goes_on = status == Some(Status::Blocked) && (has_hope || since.elapsed() < limit);
             (!goes_on).then_some(status)
         })?;
         if let Some(status) = status {
             return Ok(status);
         }
     }
+}
+
+fn is_any_working(driver: &Driver) -> bool {
+    lock(&driver.queues)
+        .values()
+        .any(|queue| queue.is_working.load(Ordering::Relaxed))
 }
 
 fn is_host_memory(queue: &Queue, address: u64) -> bool {

@@ -49,6 +49,8 @@ pub struct Queue {
     is_announced: AtomicBool,
     /// Whether it waits for a signal, and not for work.
     is_waiting: AtomicBool,
+    /// Whether it runs a kernel that may yet do what another waits for.
+    is_working: AtomicBool,
     /// The last packet of each submission, and the host stack that submitted it.
     submissions: Mutex<VecDeque<(u64, u64)>>,
 }
@@ -75,6 +77,7 @@ pub fn create(driver: &'static Driver, it: &mut [u8]) -> io::Result<()> {
         is_destroyed: AtomicBool::new(false),
         is_announced: AtomicBool::new(false),
         is_waiting: AtomicBool::new(false),
+        is_working: AtomicBool::new(false),
         submissions: Mutex::default(),
     });
     let mut queues = lock(&driver.queues);
