@@ -5,13 +5,13 @@ use std::io;
 use std::os::fd::RawFd;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use wavetrap_engine::{Backing, Protection};
 use wavetrap_vgpu::sysfs;
 
 use crate::driver::Driver;
 use crate::gpu::Gpu;
+use crate::lock;
 use crate::pool::Device;
 use crate::stacks::NO_STACK;
 
@@ -40,21 +40,22 @@ pub struct Charge {
 
 impl Charge {
     fn new(driver: &'static Driver, gpu: &'static Gpu, bytes: u64) -> io::Result<Self> {
+        let mut held = lock(&gpu.vram_bytes);
         if bytes > free_vram(driver, gpu) {
             return Err(io::Error::from_raw_os_error(libc::ENOMEM));
         }
-        let held = gpu.vram_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes;
-        let charge = Self { driver, gpu, bytes };
-        driver.files.set_vram(gpu.spec, held)?;
-        Ok(charge)
+        driver.files.set_vram(gpu.spec, *held + bytes)?;
+        *held += bytes;
+        Ok(Self { driver, gpu, bytes })
     }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        let held = self.gpu.vram_bytes.fetch_sub(self.bytes, Ordering::Relaxed) - self.bytes;
+        let mut held = lock(&self.gpu.vram_bytes);
+        *held -= self.bytes;
         // This fails only when the run has ended and nobody is left to read it.
-        let _ = self.driver.files.set_vram(self.gpu.spec, held);
+        let _ = self.driver.files.set_vram(self.gpu.spec, *held);
     }
 }
 

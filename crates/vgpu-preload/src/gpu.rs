@@ -1,7 +1,7 @@
 //! One GPU: its page tables and its engine.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use wavetrap_engine::{AddressSpace, Engine, Options};
 use wavetrap_vgpu::Machine;
@@ -14,8 +14,8 @@ pub struct Gpu {
     pub spec: wavetrap_vgpu::Gpu,
     /// Where the program maps its doorbells. The device never reads them: it watches the rings.
     pub doorbell_offset: u64,
-    /// The VRAM that this process holds.
-    pub vram_bytes: AtomicU64,
+    /// The VRAM that this process holds. It stays locked until sysfs says the same.
+    pub vram_bytes: Mutex<u64>,
     /// The occasions that injections count.
     pub launches: AtomicU64,
     pub allocations: AtomicU64,
@@ -42,7 +42,7 @@ impl Gpu {
         Self {
             spec,
             doorbell_offset: pool.reserve(DOORBELL_BYTES),
-            vram_bytes: AtomicU64::new(0),
+            vram_bytes: Mutex::new(0),
             launches: AtomicU64::new(0),
             allocations: AtomicU64::new(0),
             engine: engine(false),
