@@ -1,13 +1,13 @@
 //! ROCr and HIP, for what the driver cannot see: the size of a buffer, and who rings a doorbell.
 
 use std::ffi::{c_int, c_void};
+use std::ptr;
 use std::sync::atomic::Ordering;
 
 use wavetrap_vgpu::Fault;
 
 use super::next;
 use crate::driver::Driver;
-use crate::fields::{Fields, callers_bytes};
 use crate::heap::{Freed, RED_ZONE_BYTES};
 use crate::{lock, queue, signal};
 
@@ -136,7 +136,7 @@ macro_rules! signal_stores {
         unsafe extern "C" fn $name(handle: u64, value: i64) {
             // SAFETY: a handle is the address of its signal. Once stored to, a signal may be destroyed.
             let (kind, queue) = unsafe {
-                let read = |offset: usize| callers_bytes(handle + offset as u64, 8).u64(0);
+                let read = |offset| ptr::with_exposed_provenance::<u64>(handle as usize + offset).read();
                 (read(signal::KIND) as i64, read(signal::QUEUE))
             };
             if let Some(store) = next!($name: unsafe extern "C" fn(u64, i64), in ROCR) {
