@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
@@ -61,9 +62,17 @@ fn in_memory(bytes: &[u8]) -> io::Result<File> {
 
 /// Outlives whatever signal ends the program, so that there is a report.
 fn wait_for(mut command: Command) -> Result<ExitStatus, Error> {
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new([
-        SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
-    ])?;
+    let passed_on = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+    // Catching what `nohup` or a shell ignores would give the program the default action back.
+    let caught = passed_on.into_iter().filter(|&signal| !is_ignored(signal));
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(caught.chain([SIGCHLD]))?;
+    // SAFETY: the closure makes one system call. Whoever kills us means to kill the program.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+            Ok(())
+        })
+    };
     let mut child = command.spawn().map_err(|cause| Error::Start {
         program: command.get_program().into(),
         cause,
@@ -80,5 +89,14 @@ fn wait_for(mut command: Command) -> Result<ExitStatus, Error> {
             // SAFETY: the child has not been reaped, so the pid is still its own.
             unsafe { libc::kill(child.id() as libc::pid_t, signal.si_signo) };
         }
+    }
+}
+
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and without a new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
     }
 }
