@@ -53,10 +53,8 @@ impl<'a> Covered<'a> {
     }
 
     fn stand_in(&self) -> Option<CString> {
-        if self.path.ends_with(b"vram_used")
-            || self.path.ends_with(b"/proc")
-            || self.path.ends_with(b"/proc/")
-        {
+        let is_of_processes = self.path.windows(9).any(|part| part == b"/kfd/proc");
+        if is_of_processes || self.path.ends_with(b"vram_used") {
             // If this fails, the reader gets the last figures.
             let _ = self
                 .folder
@@ -150,6 +148,10 @@ redirect! {
     opens [__openat_2, __openat64_2] (folder: c_int, path: Path, flags: c_int) -> c_int, path;
     [fopen, fopen64] (path: Path, mode: Path) -> Out, path;
     [opendir] (path: Path) -> Out, path;
+    [scandir, scandir64] (path: Path, entries: Out, filter: Out, order: Out) -> c_int, path;
+    [chdir] (path: Path) -> c_int, path;
+    [getxattr, lgetxattr] (path: Path, name: Path, value: Out, size: usize) -> isize, path;
+    [listxattr, llistxattr] (path: Path, names: Out, size: usize) -> isize, path;
     [access, euidaccess] (path: Path, mode: c_int) -> c_int, path;
     [faccessat] (folder: c_int, path: Path, mode: c_int, flags: c_int) -> c_int, path;
     [stat, stat64, lstat, lstat64] (path: Path, status: Out) -> c_int, path;

@@ -3,6 +3,8 @@
 //! The topology holds values that ROCm runtimes from 5.2 to 7.14 accept, not those of real parts.
 //! The sensors are those of an idle, healthy GPU.
 
+mod metrics;
+
 use std::fmt::Display;
 use std::fs;
 use std::io;
@@ -273,6 +275,7 @@ fn device(folder: &Folder, gpu: Gpu, machine: &Machine) -> io::Result<()> {
             "ue: 0\nce: 0",
         )?;
     }
+    fs::write(device.join("gpu_metrics"), metrics::table())?;
     fs::write(device.join("ras/gpu_vram_bad_pages"), "")?;
     let card = folder.stand_in(format!("/sys/class/drm/card{}", gpu.index));
     fs::create_dir(&card)?;
