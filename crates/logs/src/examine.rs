@@ -12,11 +12,12 @@ use crate::faults::{Faults, MAX_RANKS};
 use crate::playback::{TOTALS, Total, Totals};
 use crate::read::{self, Error, Hit, Needles};
 use crate::sighting::Sighting;
-use crate::{Log, launches};
+use crate::{Log, launches, wrapped};
 
 /// Versions and GPUs are named early, and a trace can repeat their needles on every line.
 const MAX_FACT_HITS: u32 = 500;
 const MAX_RECORDS: usize = 64;
+const SENTENCE_ENDS: [char; 6] = ['.', '!', ')', ']', '}', '`'];
 
 /// What to try on a line that holds a needle.
 #[derive(Default)]
@@ -60,6 +61,7 @@ pub fn examine(source: &str, input: impl Read) -> Result<Log, Error> {
         totals: Totals::default(),
         hits: vec![0; uses.len()],
         gravest: tier(FaultClass::NanInfDivergence),
+        unfinished_line: None,
     };
     let summary = read::scan(input, needles, |hit| examiner.visit(hit, uses))?;
     let mut log = examiner.log;
@@ -69,7 +71,17 @@ pub fn examine(source: &str, input: impl Read) -> Result<Log, Error> {
     log.faults = examiner.faults.finish();
     log.playback = examiner.totals.finish();
     log.line_count = summary.line_count;
-    log.cut_off = summary.cut_off;
+    if summary.ends_inside_line {
+        let last = summary.last_holding("").next().unwrap_or_default();
+        log.is_open_ended = !last.text.trim_end().ends_with(SENTENCE_ENDS);
+        log.cut_off = (examiner.unfinished_line == Some(last.number)).then(|| {
+            format!(
+                "the file is cut off inside the message on line {}",
+                last.number
+            )
+        });
+    }
+    log.cut_off = summary.cut_off.or(log.cut_off);
     Ok(log)
 }
 
@@ -80,6 +92,8 @@ struct Examiner {
     hits: Vec<u32>,
     /// The tier at which the launches were last read; at first, the lowest that ends no program.
     gravest: u8,
+    /// Where the latest message stands, if it lacks its end.
+    unfinished_line: Option<u64>,
 }
 
 impl Examiner {
@@ -105,12 +119,15 @@ impl Examiner {
         }
         messages.sort_by_key(|&(place, _)| place);
         messages.dedup_by_key(|&mut (place, _)| place);
-        if let Some(sighting) = messages.iter().find_map(|(_, it)| Sighting::of(it, hit)) {
+        let messages = messages.iter().map(|&(_, message)| message);
+        let alone = messages.clone().find_map(|it| Sighting::of(it, hit));
+        if let Some(sighting) = alone.or_else(|| wrapped::sighting(messages, hit)) {
             self.note(sighting, hit);
         }
     }
 
     fn note(&mut self, mut sighting: Sighting, hit: &Hit) {
+        self.unfinished_line = sighting.is_unfinished.then_some(hit.line.number);
         if sighting.class == FaultClass::NoGpuFault {
             return self.remark(sighting, hit);
         }

@@ -32,7 +32,7 @@ impl Fault {
 
     /// The lowest tier wins, and within it the first in the log.
     fn precedence(&self) -> (u8, u64) {
-        (tier(self.class), self.event.deciding().quote.line)
+        (tier(self.class), self.event.deciding().order)
     }
 
     /// Counts in the events of `other`.
@@ -46,11 +46,14 @@ impl Fault {
 pub(crate) struct Faults {
     open: Vec<Event>,
     closed: BTreeMap<Signature, Fault>,
+    seen: u64,
 }
 
 impl Faults {
     /// `quote` is called only on a line that is kept.
     pub fn add(&mut self, mut line: Sighting, quote: impl FnOnce(&mut Sighting)) {
+        self.seen += 1;
+        line.order = self.seen;
         let candidates: Vec<_> = (0..self.open.len())
             .filter(|&at| self.open[at].accepts(&line))
             .collect();

@@ -25,6 +25,7 @@ mod pattern;
 mod playback;
 mod record;
 mod sighting;
+mod wrapped;
 
 pub use decide::{Decision, Group, decide};
 pub use examine::examine;

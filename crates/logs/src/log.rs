@@ -26,6 +26,8 @@ pub struct Log {
     pub line_count: u64,
     /// Why it ends early, if it does, as a clause to put after its name.
     pub cut_off: Option<String>,
+    /// Whether it stops in mid-sentence with no line end, as both a cut and a paste can leave it.
+    pub is_open_ended: bool,
     /// Page faults of the kernel log, one of which may be what another log reports.
     pub(crate) records: Vec<Sighting>,
     /// The tasks that a launcher or a signal handler says aborted.

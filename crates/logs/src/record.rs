@@ -6,6 +6,7 @@ use crate::catalogue::meanings;
 use crate::pattern::Pattern;
 use crate::read::{Hit, Line};
 use crate::sighting::Sighting;
+use crate::wrapped;
 
 /// A record is eleven lines at most, and those of eight GPUs can interleave.
 const REACH_LINES: usize = 88;
@@ -143,6 +144,13 @@ fn pci(line: &Line) -> Option<String> {
     of(&line.text).or_else(|| of(&line.prefix))
 }
 
+/// The lines after the hit, with wraps undone where the driver's own prefix shows them.
+fn later_lines(hit: &Hit) -> impl Iterator<Item = Line> {
+    let lines = Vec::from_iter(hit.after().take(REACH_LINES));
+    let printed = lines.chunk_by(|_, next| pci(next).is_none() && !HEADER.matches(&next.text));
+    Vec::from_iter(printed.flat_map(|run| wrapped::rejoin(hit, run))).into_iter()
+}
+
 /// The lines of the same GPU, up to its next record.
 fn of_same_record(first: &Line, lines: impl Iterator<Item = Line>) -> Vec<Line> {
     let gpu = pci(first);
@@ -162,7 +170,7 @@ fn place(line: &Line) -> Option<usize> {
 
 /// Reads a record from its header. `journalctl -r` prints the header last.
 pub(crate) fn read(hit: &Hit, sighting: &mut Sighting) {
-    let after = of_same_record(hit.line, hit.after());
+    let after = of_same_record(hit.line, later_lines(hit));
     let before = of_same_record(hit.line, hit.before());
     let first = |lines: &[Line]| lines.iter().find_map(place).unwrap_or(usize::MAX);
     let is_reversed = first(&before) <= 1 && first(&before) < first(&after);
@@ -180,7 +188,7 @@ pub(crate) fn read_headless(hit: &Hit, sighting: &mut Sighting) {
     sighting.rejected = hit.before().take(REACH_LINES).any(starts_record)
         || hit.after().take(REACH_LINES).any(is_header);
     if !sighting.rejected {
-        let mut lines = of_same_record(hit.line, hit.after());
+        let mut lines = of_same_record(hit.line, later_lines(hit));
         lines.insert(0, hit.line.clone());
         fill(&lines, sighting);
         sighting.part = crate::catalogue::Part::Record;

@@ -38,6 +38,10 @@ pub(crate) struct Sighting {
     pub notes: Vec<String>,
     /// Only the line number, until the sighting proves worth keeping.
     pub quote: Quote,
+    /// Its place among the sightings of its log. Several can share a line.
+    pub order: u64,
+    /// Whether the message lacks its end.
+    pub is_unfinished: bool,
     /// Set by a row's `then` when the lines around show that this is not the message.
     pub rejected: bool,
 }
@@ -48,7 +52,7 @@ impl Sighting {
         let text = unwrapped(message, hit);
         let groups = message.pattern.groups(&text)?;
         let excluded = message.unless.as_ref().is_some_and(|it| it.matches(&text));
-        if excluded || (message.part == Part::Call && MENTION.matches(&text)) {
+        if excluded || (message.part == Part::Call && is_mention(&text)) {
             return None;
         }
         let mut sighting = Self {
@@ -64,6 +68,8 @@ impl Sighting {
                 line: hit.line.number,
                 ..Quote::default()
             },
+            order: 0,
+            is_unfinished: message.until.as_ref().is_some_and(|it| !it.matches(&text)),
             rejected: false,
         };
         if let Some(code) = code(&groups) {
@@ -144,6 +150,10 @@ impl Quote {
     }
 }
 
+pub(crate) fn is_mention(text: &str) -> bool {
+    MENTION.matches(text)
+}
+
 fn clipped(text: &str, limit: usize) -> String {
     match text.split_at(text.floor_char_boundary(limit)) {
         (whole, "") => whole.to_owned(),
@@ -193,7 +203,8 @@ fn details(groups: &Groups, line: &Line) -> Details {
         node: groups.number("node"),
         // A tag is the rank in the job; `[Rank N]` in the text is the rank in one group.
         rank: line.rank.map(u64::from).or_else(|| groups.number("rank")),
-        host: groups.string("host").or_else(|| line.host.clone()),
+        // The prefix names the machine on every line alike; the text may name a container.
+        host: line.host.clone().or_else(|| groups.string("host")),
         pid: line.pid.map(u64::from),
         device: groups.number("device"),
         kernarg_address: groups.number("kernarg"),
@@ -240,5 +251,5 @@ fn is_retried(hit: &Hit) -> bool {
     let same_process = |line: &Line| (line.rank, line.pid) == (hit.line.rank, hit.line.pid);
     let mut next = hit.after().take(CONTEXT_LINES).filter(same_process);
     RETRY.matches(&hit.line.text)
-        || next.any(|line| RETRY.matches(&line.text) && !MENTION.matches(&line.text))
+        || next.any(|line| RETRY.matches(&line.text) && !is_mention(&line.text))
 }

@@ -29,12 +29,12 @@ macro_rules! codes {
 /// Why a page faulted, in the words of ROCr, the debug agent and OpenMP. The first that applies.
 pub(crate) static REASONS: &[Code] = codes! {
     "reason.not_present" ["not present"] IllegalMemoryAccess PAGE_FAULT;
-    "reason.read_only" ["read-only", "read only"] ReadOnlyPageFault FAULTED_WRITE;
+    "reason.read_only" ["read-only", "read only", "Write access"] ReadOnlyPageFault FAULTED_WRITE;
     "reason.no_execute" ["marked NX", "non-executable"] IllegalMemoryAccess BAD_JUMP;
     "reason.host_only" ["Host access only", "host only"] IllegalMemoryAccess PAGE_FAULT;
     "reason.ecc" ["ECC"] HardwareError UNCORRECTABLE;
     "reason.hang" ["hang recovery", "GPU Hang"] Hang RESET_SEEN;
-    "reason.unknown" ["Unknown"] IllegalMemoryAccess PAGE_FAULT;
+    "reason.unknown" ["Unknown"] IllegalMemoryAccess UNFLAGGED_PAGE_FAULT;
 };
 
 /// Why a queue or a wave stopped.

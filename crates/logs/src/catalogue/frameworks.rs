@@ -16,6 +16,11 @@ messages! {
         unless r"(?i)retrying";
     "rccl.unwound" ["NCCL WARN"] CollectiveError Call COLLECTIVE_ERROR
         r"NCCL WARN " then crate::blocks::unwinding;
+    // Sockets unwind in healthy runs too. An error that gets this far up fails the call.
+    "rccl.frame" ["init.cc:", "transport.cc:", "group.cc:", "enqueue.cc:"] CollectiveError Echo COLLECTIVE_ERROR
+        r"NCCL INFO \S*\b(?:init|transport|group|enqueue)\.cc:\d+ -> [1-6]\b";
+    "rccl.result_name" ["ncclUnhandled", "ncclSystemError", "ncclInternalError", "ncclInvalid", "ncclRemoteError"] CollectiveError Call COLLECTIVE_ERROR
+        r"\bnccl(?:Unhandled\w+|SystemError|InternalError|Invalid\w+|RemoteError): [A-Z]";
     "rccl.result" ["NCCL error", "NCCL failure", "RCCL error", "RCCL failure", "NCCL Error"] CollectiveError Call COLLECTIVE_ERROR
         r"[NR]CCL (?:error in: |[Ee]rror(?: \d+)?: \w|failure \S+:\d+|error \S+:\d+)(?<error>.*)";
     "rccl.result_text" ["with NCCL_DEBUG=", "the NCCL developers", "remote process exited"] CollectiveError Call COLLECTIVE_ERROR
@@ -54,22 +59,22 @@ messages! {
     "app.error_number" ["HIP:", "hipError_t(", "HIP error", "HIP Error", "Error [HIP]", "== hipSuccess ("] RuntimeAbort Call FAILED_CALL
         r"(?:code = HIP:|== hipSuccess \(|hipError_t\(|HIP [Ee]rror(?: code)?:? |Error \[HIP\]:\s*Code: )(?<code>[1-9]\d*)\b";
     "app.failed_call" ["HIP error", "HIP Error", "ROCm error", "CUDA error", "HIP failure", "HIP runtime error", "Error [HIP]"] RuntimeAbort Call FAILED_CALL
-        r"(?:HIP|ROCm|CUDA) (?:runtime )?(?:[Ee]rror|failure)(?: \d+)?(?::| at | in | ')(?<error>.*\w.*)|Error \[HIP\]:"
+        r"(?:HIP|ROCm|CUDA) (?:runtime )?(?:[Ee]rror|failure)(?: \d+)?(?::| at | in | '| \S+:\d+ ')(?<error>.*\w.*)|Error \[HIP\]:"
         unless r"(?i)error:? '?(?:no error|hipSuccess|0\b)";
     "torch.no_device" ["No HIP GPUs"] RuntimeAbort Call NO_DEVICE
         r"Error: No HIP GPUs are available";
-    "miopen.error" ["MIOpen Error", "miopenStatus"] RuntimeAbort Call LIBRARY
-        r"MIOpen Error: |miopenStatus(?:UnknownError|InternalError|BadParm|NotImplemented|NotInitialized|InvalidValue)";
+    "miopen.error" ["MIOpen Error", "miopenStatus", ": Error [Build", ": Error [Compile"] RuntimeAbort Call LIBRARY
+        r"MIOpen Error: |MIOpen\S*: Error \[(?:Build|Compile)|miopenStatus(?:UnknownError|InternalError|BadParm|NotImplemented|NotInitialized|InvalidValue)";
     "miopen.workspace" ["IsEnoughWorkspace"] NoGpuFault Echo ADVICE
         r"Warning \[IsEnoughWorkspace\]";
-    "library.error" ["rocBLAS error", "rocblaslt error", "BLAS_STATUS_"] RuntimeAbort Call LIBRARY
-        r"roc(?:BLAS|blaslt) error|(?i:error|fail).*BLAS_STATUS_[A-Z]"
+    "library.error" ["rocBLAS error", "rocblaslt error", "BLAS_STATUS_", "to use hipBLASLt", "rocblas_status_"] RuntimeAbort Call LIBRARY
+        r"roc(?:BLAS|blaslt) error|(?i:error|fail).*(?:BLAS_STATUS_[A-Z]|rocblas_status_(?:in|not_))|Error: Attempting to use hipBLASLt"
         unless r"STATUS_SUCCESS|Warning|Will attempt to recover";
 
     "library.mismatch" ["undefined symbol"] RuntimeAbort Call HOST_LINKING
         r"(?i:error).*lib(?:amdhip|hsa-|hip|roc|rccl|MIOpen)\S*: undefined symbol" unless r"(?i)warn";
-    "app.other_error" ["HIP_ERROR_", "hipErrorInvalid", "hipErrorUnknown", "GPUassert"] RuntimeAbort Call FAILED_CALL
-        r"(?i:fail|error\b).*\b(?:HIP_ERROR_|hipError)(?:Invalid|Unknown)|GPUassert: \w"
+    "app.other_error" ["HIP_ERROR_", "hipErrorInvalid", "hipErrorUnknown", "hipErrorNotSupp", "hipErrorNotInit", "hipErrorStreamCapt", "GPUassert"] RuntimeAbort Call FAILED_CALL
+        r"(?i:fail|error\b).*\b(?:HIP_ERROR_|hipError)(?:Invalid|Unknown|NotSupported|NotInitialized|StreamCapture)|GPUassert: \w"
         unless r": Returned hipError|hipGetError(?:String|Name) \( ";
 
     "app.nan_loss" [" nan", "=nan", ":nan", "-nan", "NaN", "Nan", "NAN", "oss: inf", "oss=inf", "oss': inf", "oss is inf"] NanInfDivergence Call NOT_A_NUMBER

@@ -11,6 +11,8 @@ messages! {
         r"rank (?<rank>\d+) (?:with PID \d+ on node \S+ exited on|died from) signal 6\b";
     "torchrun.aborted" ["(local_rank: "] NoGpuFault Exit ABORTED
         r"\brank\s*: (?<rank>\d+) \(local_rank: " then blocks::torchrun_exit;
+    "handler.aborted_rank" ["Aborted", "SIGABRT"] NoGpuFault Exit ABORTED
+        r"(?i:signal)\W+(?:Aborted|SIGABRT).* (?:from|on|in) (?:world |MPI )?rank (?<rank>\d+)";
     "handler.aborted" ["Aborted", "SIGABRT", "ignal 6"] NoGpuFault Exit ABORTED
         r"(?i:(?:\b|mpi_)(?:rank|task|proc)[\W_]{0,3}(?<rank>\d+)\b.*)?(?:(?:Signal|[Ee]rror): Aborted|(?i:received|caught|got) (?:signal:? )?(?:SIGABRT|6\b)|SIGABRT received)"
         unless r"(?i)local.rank";

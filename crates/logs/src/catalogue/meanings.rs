@@ -13,19 +13,25 @@ macro_rules! meanings {
     )*};
 }
 
-const SERIALIZE: &str = "rerun with AMD_SERIALIZE_KERNEL=3 AMD_LOG_LEVEL=3: the last ShaderName is then the kernel that failed";
-const DEBUG_AGENT: &str =
-    "rerun with HSA_TOOLS_LIB=librocm-debug-agent.so.2 HSA_ENABLE_DEBUG=1 to see the faulting wave";
-const KERNEL_LOG: &str = "sudo dmesg -T > dmesg.log, unfiltered, and triage it with this log";
-const FIRMWARE: &str = "note uname -r and /sys/kernel/debug/dri/*/amdgpu_firmware_info, then try another kernel or firmware";
+const SERIALIZE: &str = "Rerun with `AMD_SERIALIZE_KERNEL=3 AMD_LOG_LEVEL=3`: the last `ShaderName` is then the kernel that failed.";
+const DEBUG_AGENT: &str = "Rerun with `HSA_TOOLS_LIB=librocm-debug-agent.so.2 HSA_ENABLE_DEBUG=1` to see the faulting wave.";
+const KERNEL_LOG: &str =
+    "Save the whole kernel log with `sudo dmesg -T > dmesg.log`, and triage it with this log.";
+const FIRMWARE: &str = "Note `uname -r` and `/sys/kernel/debug/dri/*/amdgpu_firmware_info`, then try another kernel or firmware.";
 const TARGET: &str =
-    "rocminfo | grep gfx, and compare with the build's targets and HSA_OVERRIDE_GFX_VERSION";
-const API_TRACE: &str = "rerun with AMD_LOG_LEVEL=3 and find the first call that returns an error";
-const EVERY_RANK: &str = "triage the logs of all ranks together";
-const CPU_REPLAY: &str = "wavetrap replay ARCHIVE, which needs no GPU and checks every access";
+    "Compare `rocminfo | grep gfx` with the build's targets and `HSA_OVERRIDE_GFX_VERSION`.";
+const API_TRACE: &str =
+    "Rerun with `AMD_LOG_LEVEL=3` and find the first call that returns an error.";
+const EVERY_RANK: &str = "Triage the logs of all ranks together.";
+const CPU_REPLAY: &str =
+    "Run `wavetrap replay ARCHIVE`, which needs no GPU and checks every access.";
 
 meanings! {
     PAGE_FAULT Application:
+        "A kernel or a copy touched an address that the GPU has no usable mapping for: an overrun, a stale pointer, or a pointer of another device."
+        "The address is only the 4 KiB page. A host traceback shows the call that noticed, not the launch."
+        [SERIALIZE, DEBUG_AGENT];
+    UNFLAGGED_PAGE_FAULT Application:
         "A kernel or a copy touched an address that the GPU has no usable mapping for: an overrun, a stale pointer, or a pointer of another device."
         "The address is only the 4 KiB page. The reason `Unknown` is an ordinary bad access, not a hardware problem, and a host traceback shows the call that noticed, not the launch."
         [SERIALIZE, DEBUG_AGENT];
@@ -48,7 +54,7 @@ meanings! {
     DRIVER_PAGE_FAULT Application:
         "The driver saw the GPU touch a page that the process has no usable mapping for."
         "That the driver logs it does not make it the driver's bug, and the process need not be a ROCm program."
-        ["triage this log together with the output of the process that it names", SERIALIZE];
+        ["Triage this log together with the output of the process that it names.", SERIALIZE];
     FIRMWARE_PAGE_FAULT Driver:
         "The command processor, or the driver itself, touched an unmapped page."
         "No load or store of a kernel made this access."
@@ -56,15 +62,15 @@ meanings! {
     COPY_PAGE_FAULT Application:
         "A copy engine touched an unmapped page: a copy ran past its buffer, or the buffer was freed under it."
         "No kernel made this access."
-        ["rerun with AMD_SERIALIZE_COPY=3 AMD_LOG_LEVEL=3 and check the last copy", "try HSA_ENABLE_SDMA=0"];
+        ["Rerun with `AMD_SERIALIZE_COPY=3 AMD_LOG_LEVEL=3` and check the last copy.", "Try `HSA_ENABLE_SDMA=0`."];
     ASSERTION Application:
         "An assertion in a kernel failed, most often on an index or a label out of range."
         "The function that it names may be a helper and not the kernel, and the bad value usually comes from the caller."
-        ["run the same step on the CPU, where the error names the bad value", SERIALIZE];
+        ["Run the same step on the CPU, where the error names the bad value.", SERIALIZE];
     TRAP Application:
         "A kernel stopped itself, by a failed assertion, abort() or a trap. Some builds leave out the assertion's text."
         "Despite the words `hardware exception` it is no hardware fault, and it is no hang."
-        ["run the same step on the CPU, where an index out of range is named", SERIALIZE];
+        ["Run the same step on the CPU, where an index out of range is named.", SERIALIZE];
     BAD_INSTRUCTION Library:
         "A wave met an instruction that this GPU lacks: code built for another target, or a jump into data."
         "It is not the host's SIGILL, and seldom a broken GPU."
@@ -72,15 +78,15 @@ meanings! {
     REGISTERS_REFUSED Library:
         "The GPU refused a launch because its work-group needs more registers than there are."
         "Whatever the wording, no instruction ran."
-        ["launch the kernel with a smaller work-group", TARGET];
+        ["Launch the kernel with a smaller work-group.", TARGET];
     NO_SCRATCH Application:
         "The runtime could not get scratch memory for a kernel's stack and spills."
         "The GPU need not be full: scratch has limits of its own."
-        ["leave more device memory free, or cut the kernel's private memory", SERIALIZE];
+        ["Leave more device memory free, or cut the kernel's private memory.", SERIALIZE];
     BAD_LAUNCH Application:
         "A launch asked for dimensions, a work-group size or shared memory that the kernel or the GPU does not allow."
         "The kernel did not run, so its code is not at fault."
-        ["compare the launch's sizes with the limits that rocminfo shows", API_TRACE];
+        ["Compare the launch's sizes with the limits that `rocminfo` shows.", API_TRACE];
     BAD_PACKET Driver:
         "The GPU was handed a malformed packet, or one that points at no valid kernel."
         "No kernel's access failed. A stray write into the queue looks the same."
@@ -88,35 +94,35 @@ meanings! {
     NO_CAUSE:
         "A GPU queue stopped, and these lines do not say why."
         "Neither the word `hang` in a dump nor `launch failure` tells the cause: traps, faults and resets all print them."
-        ["capture stdout and stderr together, with AMD_LOG_LEVEL=1", KERNEL_LOG];
+        ["Capture stdout and stderr together, with `AMD_LOG_LEVEL=1`.", KERNEL_LOG];
     CORE_DUMP:
         "The runtime tried to write a GPU core dump, which it does after a fatal GPU error."
         "A dump that failed is not the cause, and a lack of space here concerns the disk."
-        ["look for the error in the lines of stderr before it", KERNEL_LOG];
+        ["Look for the error in the lines of stderr before it.", KERNEL_LOG];
     FAILED_FREE Driver:
         "The runtime could not release memory that was still in use, usually while going down after another error."
         "It is no access by the GPU, and the pointer is no fault address."
-        ["look for an earlier error", KERNEL_LOG];
+        ["Look for an earlier error.", KERNEL_LOG];
     NO_MEMORY Application:
         "An allocation of device memory failed."
         "It is not host memory, and need not be a leak: fragmentation or another process can do it."
-        ["use a smaller batch, context or model", "amd-smi process, to see what else holds memory", "in PyTorch, if much is reserved but unallocated, set PYTORCH_HIP_ALLOC_CONF=expandable_segments:True"];
+        ["Use a smaller batch, context or model.", "See what else holds memory with `amd-smi process`.", "In PyTorch, if much is reserved but unallocated, set `PYTORCH_HIP_ALLOC_CONF=expandable_segments:True`."];
     NO_CODE Application:
         "The program or one of its libraries holds no code for this GPU, or lacks the kernel that was asked for."
         "Nothing ran, so nothing is wrong with the kernel or the GPU. It may concern an integrated GPU that you did not mean to use."
-        [TARGET, "hide the GPUs that you do not use with HIP_VISIBLE_DEVICES"];
+        [TARGET, "Hide the GPUs that you do not use with `HIP_VISIBLE_DEVICES`."];
     NO_LIBRARY Library:
         "rocBLAS or hipBLASLt found no kernel library for this GPU."
         "The file is seldom damaged: mostly the package was not built for this target. Some programs carry on without it."
-        [TARGET, "install a build of the library that lists this target"];
+        [TARGET, "Install a build of the library that lists this target."];
     NO_HOSTCALL Hardware:
         "The kernel uses printf or assert, which need PCIe atomics, and the path to this GPU has none."
         "The kernel did not run, and the GPU is not broken."
-        ["use a slot wired to the CPU, or enable atomics in the hypervisor", "build the kernel without printf and assert"];
+        ["Use a slot wired to the CPU, or enable atomics in the hypervisor.", "Build the kernel without `printf` and `assert`."];
     NO_DEVICE Driver:
         "The runtime could not start, or found no GPU."
         "`Out of resources` here is about access to the driver, not about memory."
-        ["ls -l /dev/kfd /dev/dri, and check the render and video groups and the container's devices", "rocminfo"];
+        ["Run `ls -l /dev/kfd /dev/dri`, and check the `render` and `video` groups and the container's devices.", "See whether `rocminfo` lists the GPU."];
     FAILED_CALL Application:
         "A call to the GPU runtime failed."
         "It shows no fault on the GPU. `CUDA` in the text does not mean NVIDIA: ported programs keep the word."
@@ -124,32 +130,36 @@ meanings! {
     LIBRARY Library:
         "A ROCm library gave up on a call."
         "It shows no fault on the GPU, though an earlier one can surface this way."
-        ["rerun with MIOPEN_ENABLE_LOGGING_CMD=1 ROCBLAS_LAYER=2 to get a command that repeats the call", TARGET];
+        ["Rerun with `MIOPEN_ENABLE_LOGGING_CMD=1 ROCBLAS_LAYER=2` to get a command that repeats the call.", TARGET];
     PROFILER Library:
         "The profiler failed."
         "It says nothing about the program being profiled."
-        ["run without the profiler", "check that the profiler and the runtime come from one ROCm release"];
+        ["Run without the profiler.", "Check that the profiler and the runtime come from one ROCm release."];
     HOST_ASSERTION Library:
         "An assertion failed in ROCm's host code."
         "It is no assertion in a kernel."
-        ["check that all the ROCm libraries in the process come from one release", API_TRACE];
+        ["Check that all the ROCm libraries in the process come from one release.", API_TRACE];
+    LIBRARY_CRASH Library:
+        "A process crashed on the CPU, inside one of ROCm's libraries."
+        "It is no access by the GPU, and the address is the host's. A bad argument from the caller can do it too."
+        ["Get a host backtrace with `gdb`.", "Check that all the ROCm libraries in the process come from one release."];
     HOST_LINKING Library:
         "A ROCm library needs a symbol that the library loaded beside it lacks."
         "Nothing ran on the GPU."
-        ["ldd the library, and check that all it loads comes from one ROCm release"];
+        ["Run `ldd` on the library, and check that all it loads comes from one ROCm release."];
     NOT_A_NUMBER Application:
         "The program reports NaN or infinity in its numbers."
         "It shows no GPU fault: overflow, the data or the learning rate can do it as well as a wrong kernel."
-        ["run the same step in float32 or on the CPU, and find the first tensor that differs"];
+        ["Run the same step in float32 or on the CPU, and find the first tensor that differs."];
 
     UNCORRECTABLE Hardware:
         "The GPU found an error in its own memory or logic that it could not correct."
         "The program that was running did not cause it, and the faults and resets after it are its effects."
-        ["amd-smi metric --ecc", KERNEL_LOG, "power-cycle the machine, and replace the card if it recurs"];
+        ["Read the error counts with `amd-smi metric --ecc`.", KERNEL_LOG, "Power-cycle the machine, and replace the card if it recurs."];
     DEVICE_LOST Hardware:
         "The GPU stopped answering on the PCIe bus."
         "The time-outs after it are its effects, and no bugs of their own."
-        ["read the unfiltered dmesg for PCIe errors", "check power, cooling and the card's seating"];
+        ["Read the unfiltered `dmesg` for PCIe errors.", "Check power, cooling and the card's seating."];
     RESET_SEEN Driver:
         "The GPU hung or was reset while this process had it open."
         "This process may be a bystander: every user of the GPU is told."
@@ -157,7 +167,7 @@ meanings! {
     RING_TIMEOUT Driver:
         "Work on one of the GPU's rings did not finish in time."
         "It does not tell an endless kernel from stuck firmware, and page faults during the reset are its effects."
-        ["see whether the same work hangs every time", FIRMWARE];
+        ["See whether the same work hangs every time.", FIRMWARE];
     SCHEDULER Driver:
         "The GPU's scheduler did not answer, or could not take a queue off the hardware."
         "It does not show which process, if any, is to blame."
@@ -170,48 +180,48 @@ meanings! {
     COLLECTIVE_TIMEOUT Application:
         "A rank waited for a collective until its watchdog gave up."
         "The rank that reports it is waiting, and seldom at fault: suspect one that is silent, died, or made another call."
-        [EVERY_RANK, "rerun with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1"];
+        [EVERY_RANK, "Rerun with `TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1`."];
     COLLECTIVE_ERROR Library:
         "An RCCL call failed, in setting up or in reaching a peer."
         "The peers of a dead rank print the same, and `NCCL` or `cuda` does not mean NVIDIA."
-        [EVERY_RANK, "rerun with NCCL_DEBUG=INFO and read the first WARN", "try NCCL_P2P_DISABLE=1"];
+        [EVERY_RANK, "Rerun with `NCCL_DEBUG=INFO` and read the first `WARN`.", "Try `NCCL_P2P_DISABLE=1`."];
 
     ARCHIVE_VERSION ReplayMachine:
         "hrr-playback reads another format version than the archive has."
         "Nothing was replayed, so this is no result about the workload."
-        [CPU_REPLAY, "use the hrr-playback of the build that recorded"];
+        [CPU_REPLAY, "Use the `hrr-playback` of the build that recorded."];
     ARCHIVE_UNREADABLE ReplayMachine:
         "hrr-playback could not read what it was pointed at."
         "Nothing was replayed, so this is no result about the workload."
-        ["wavetrap info ARCHIVE"];
+        ["See what the archive holds with `wavetrap info ARCHIVE`."];
     REPLAY_SETUP ReplayMachine:
         "The replay lacked a GPU, or code that it could load there."
         "It is no result about the workload."
-        ["replay on the kind of GPU that recorded", CPU_REPLAY];
+        ["Replay on the kind of GPU that recorded.", CPU_REPLAY];
     REPLAY_MEMORY ReplayMachine:
         "The replay ran out of device memory."
         "It does not show that the recorded program did."
-        ["replay on an idle GPU with at least the memory of the one that recorded", CPU_REPLAY];
+        ["Replay on an idle GPU with at least the memory of the one that recorded.", CPU_REPLAY];
     REPLAY_CALL ReplayMachine:
         "A HIP call failed during the replay, or the tool could not go on."
         "It is no numerical mismatch. Unless each launch was synchronized, the call may only have noticed an earlier error."
-        ["hrr-playback ARCHIVE --sync-after-launch", CPU_REPLAY];
+        ["Run `hrr-playback ARCHIVE --sync-after-launch`.", CPU_REPLAY];
     REPLAY_HANG Application:
         "The replay waited for the GPU past its time limit."
         "Slow work looks the same, and so does a kernel that waits for a peer that is not being replayed."
-        ["hrr-playback ARCHIVE --sync-after-launch --sync-watchdog-ms 60000", CPU_REPLAY];
+        ["Run `hrr-playback ARCHIVE --sync-after-launch --sync-watchdog-ms 60000`.", CPU_REPLAY];
     REPLAY_MISMATCH Application:
         "Bytes copied back in the replay differ from the recorded ones."
         "There need be no NaN, and the copy is only where it showed. Atomics or another GPU can change results too."
-        ["replay twice, to see whether the same check fails", CPU_REPLAY];
+        ["Replay twice, to see whether the same check fails.", CPU_REPLAY];
     REPLAY_UNCHECKED ReplayMachine:
         "A check failed because the tool lacked the recorded bytes or the buffer."
         "No wrong result was seen."
-        ["wavetrap info ARCHIVE"];
+        ["See what the archive holds with `wavetrap info ARCHIVE`."];
     REPLAY_ENDED ReplayMachine:
         "The replay ended badly, and this line does not say why."
         "It is no evidence of a GPU fault or of wrong results."
-        ["capture the tool's stdout and stderr together", CPU_REPLAY];
+        ["Capture the tool's stdout and stderr together.", CPU_REPLAY];
     REPLAY_PASS:
         "The replay ran to its end and no check failed."
         "It does not clear a program that crashed: the fault may depend on timing or layout, or lie in a lost tail."
@@ -225,7 +235,7 @@ meanings! {
     CORRECTED: "The hardware corrected an error." "No data was lost." [];
     EVICTION: "The driver took, or tried to take, a process's queues off the GPU." "It is an effect of an exit or a hang, not a cause." [];
     BAD_COMMAND: "The command processor rejected a packet." "It concerns no instruction of a kernel." [];
-    HOST_MEMORY: "The host ran out of memory and killed a process." "It is not the GPU's memory." ["give the job more host memory, or use fewer workers"];
-    HOST_CRASH: "A process crashed on the CPU." "A GPU's bad access is never reported as a segmentation fault." ["get a host backtrace with gdb"];
+    HOST_MEMORY: "The host ran out of memory and killed a process." "It is not the GPU's memory." ["Give the job more host memory, or use fewer workers."];
+    HOST_CRASH: "A process crashed on the CPU." "A GPU's bad access is never reported as a segmentation fault." ["Get a host backtrace with `gdb`."];
     ABORTED: "A process aborted." "That alone does not say why." [];
 }

@@ -3,18 +3,20 @@
 use crate::blocks;
 
 messages! {
+    "offload.page_fault" ["emory access fault"] IllegalMemoryAccess Report PAGE_FAULT
+        r"(?i)memory access fault by GPU (?<node>\d+) \(agent \S+\) at virtual address (?<address>0x[[:xdigit:]]+|\(nil\))\. Reasons: (?<reason>.*)"
+        until r"Reasons: (?:Unknown|\w+ \w+)|by GPU node-";
     // An address counts only when something ends it, or it is a whole page: a cut line has half of one.
     "rocr.page_fault" ["emory access fault"] IllegalMemoryAccess Report PAGE_FAULT
         r"Memory access fault by GPU(?: node-(?<node>\d+))?(?:.*?on address (?<address>0x[[:xdigit:]]+\b|\(nil\))(?:\s*[.(]| Reason))?(?:.*?Reason: (?<reason>[^.]+))?"
         unless r#"node-%|by GPU["']"#
-        until r"on address (?:0x[[:xdigit:]]+|\(nil\))\s*(?:\([^)]*\))?\. Reason: [^.]+\.";
-    "offload.page_fault" ["emory access fault"] IllegalMemoryAccess Report PAGE_FAULT
-        r"(?i)memory access fault by GPU (?<node>\d+) \(agent \S+\) at virtual address (?<address>0x[[:xdigit:]]+|\(nil\))\. Reasons: (?<reason>.*)";
+        until r"on address (?:0x[[:xdigit:]]+|\(nil\))\s*(?:\([^)]*\))?\. Reason: (?:Unknown|[^.]+(?:\.|privilege|only page))";
     "rocr.hw_exception" ["HW Exception"] Hang Broadcast RESET_SEEN
         r"HW Exception by GPU node-(?<node>\d+)(?:.*?reason\s*:\s*(?<reason>GPU Hang|ECC))?"
         until r"reason\s*:\s*(?:GPU Hang|ECC)";
+    // Node 0 is always a CPU.
     "rocr.memory_in_use" ["Memory critical error"] RuntimeAbort Echo FAILED_FREE
-        r"Memory critical error by agent node-\d";
+        r"Memory critical error by agent node-(?:0\b|(?<node>\d+))";
     "hip.fault_bracket" ["faulting addr", "Memory Fault Error"] IllegalMemoryAccess Bracket PAGE_FAULT
         r"(?:host: (?<host>[^,\s]+), )?(?:GPU index: (?<device>\d+), )?faulting addr: (?<address>0x[[:xdigit:]]+)[,\]](?: kernel: (?<bracketed>.*))?"
         until r"faulting addr: 0x[[:xdigit:]]+, kernel: (?:[^\[\]]|\[[^\]]*\])*\]";
@@ -26,7 +28,7 @@ messages! {
         r"GPU Memory Error\s*$";
     "hip.queue_error" ["borting with"] RuntimeAbort Queue NO_CAUSE
         r"[Aa]borting with (?:error\s*:\s*(?<status>HSA_STATUS_\w+(?:: A generic error)?)|status: (?<status_code>0x[[:xdigit:]]+))(?:.*?\[(?:host: (?<host>[^,\s]+), )?GPU index: (?<device>\d+), kernel: (?<bracketed>.*))?"
-        until r"status: 0x|[Cc]ode: 0x[[:xdigit:]]+[^\[]*(?:$|\[(?:[^\[\]]|\[[^\]]*\])*\])";
+        until r"status: 0x|HSA_STATUS_\w+:.*[Cc]ode:\s*0x[[:xdigit:]]+[^\[]*(?:$|\[(?:[^\[\]]|\[[^\]]*\])*\])";
     "rocr.queue_inactivated" ["due to async error"] RuntimeAbort Queue NO_CAUSE
         r"Queue at 0x\S+ inactivated due to async error:\s*(?<status>HSA_STATUS_\w+)?"
         until r"HSA_STATUS_\w+";
@@ -52,7 +54,7 @@ messages! {
         r"VGPU=\S+ SWq=" then blocks::packet;
     "hip.kernel_name" ["Kernel Name: "] RuntimeAbort Dump NO_CAUSE
         r"Kernel Name: (?<kernel>.+)" then blocks::named_packet;
-    "hip.packet_tail" ["kernarg_address=0x0x"] RuntimeAbort Dump NO_CAUSE
+    "hip.packet_tail" ["kernarg_address=0x0x"] RuntimeAbort Aftermath NO_CAUSE
         r"kernarg_address=0x(?<kernarg>0x[[:xdigit:]]+)" then blocks::packet_tail;
     "hip.no_packet" ["VGPU("] RuntimeAbort Aftermath NO_CAUSE
         r"VGPU\(0x[[:xdigit:]]+\) (?:Queue\(|hang analysis)";
@@ -84,6 +86,8 @@ messages! {
 
     "profiler.fatal" ["rocprofiler", "Could not find agent", "HSA Queue is not", "aqlprofile API"] RuntimeAbort Call PROFILER
         r"Could not find agent - \d|HSA Queue is not initialized|Found \d+ rocprofiler agents and \d+ HSA agents|aqlprofile API table load failed|\bF\d{4,8} [\d:.]+ .*rocprofiler";
+    "rocm.host_crash" ["segfault at"] RuntimeAbort Call LIBRARY_CRASH
+        r"segfault at [[:xdigit:]]+ ip .* in lib(?:amdhip|amd_comgr|hsa-|hsakmt|hip|roc[a-jl-z]|rccl|MIOpen)";
     "rocm.host_assertion" ["ssertion", "Guarantee"] RuntimeAbort Call HOST_ASSERTION
         r"(?i:rocm|rocr|rocclr|\bclr/|hipamd|\bhsa|\bamd::|\bhip::|\bhip_\w+\.cpp|roc(?:blas|fft|sparse|solver|rand|prof|tracer)|hipblas|miopen|tensile|rccl|comgr).*Assertion [`'].*failed|\.[ch]pp\s*:\s*\d+\s*:.*Guarantee";
 }

@@ -123,6 +123,22 @@ fn every_pattern_compiles_and_every_fault_has_a_next_step() {
 }
 
 #[test]
+fn next_steps_are_sentences_with_their_commands_in_backticks() {
+    let codes = [REASONS, STATUSES, ERRORS].into_iter().flatten();
+    let explanations = super::all()
+        .map(|it| it.explanation)
+        .chain(codes.map(|it| it.explanation));
+    for step in explanations.flat_map(|it| it.next_steps) {
+        let prose: String = step.split('`').step_by(2).collect();
+        let is_sentence = prose.starts_with(char::is_uppercase) && prose.ends_with('.');
+        assert!(
+            is_sentence && !prose.contains(['_', '=', '/', '|']),
+            "{step}"
+        );
+    }
+}
+
+#[test]
 fn no_needle_respells_a_line_that_was_not_wrapped() {
     for case in cases().filter(|case| !case.text.trim_end().contains('\n')) {
         let log = examine("case", case.text.as_bytes()).unwrap();

@@ -37,6 +37,13 @@ pub fn remove(text: &mut [u8]) -> usize {
     })
 }
 
+/// Turns each carriage return into a line feed, and says whether there was one.
+pub fn returns_to_line_feeds(text: &mut [u8]) -> bool {
+    let returns: Vec<_> = memchr::memchr_iter(b'\r', text).collect();
+    returns.iter().for_each(|&at| text[at] = b'\n');
+    !returns.is_empty()
+}
+
 /// Whether cleaned bytes are something other than text, which has next to no control characters.
 pub fn is_binary(sample: &[u8]) -> bool {
     let is_control = |byte: &&u8| matches!(byte, 1..=6 | 14..=31);

@@ -20,6 +20,8 @@ pub struct Layout {
     pub labels_are_ranks: bool,
     /// The width of the terminal that the log was copied from, if it broke lines mid-word.
     pub wrap_width: Option<usize>,
+    /// The width of the widest line of several words, if an editor might wrap there.
+    pub margin: Option<usize>,
 }
 
 impl Layout {
@@ -29,6 +31,7 @@ impl Layout {
             labels_are_ranks: !CTEST.is_match(sample)
                 && (SLURM.is_match(sample) || has_task_labels(sample)),
             wrap_width: wrap_width(sample),
+            margin: margin(sample),
         }
     }
 }
@@ -47,6 +50,13 @@ fn has_task_labels(text: &[u8]) -> bool {
 pub fn width(line: &[u8]) -> usize {
     let is_character = |&&byte: &&u8| !matches!(byte, 0x80..=0xbf | b'\r' | b'\n');
     line.iter().filter(is_character).count()
+}
+
+fn margin(text: &[u8]) -> Option<usize> {
+    let lines = text.split(|&byte| byte == b'\n');
+    let breakable = lines.filter(|line| line.trim_ascii().contains(&b' '));
+    let widest = breakable.map(width).max();
+    widest.filter(|widest| (60..=200).contains(widest))
 }
 
 /// A terminal shows as unlike lines that all have the greatest width, with few just short of it.

@@ -15,6 +15,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod window;
+mod zstd;
 
 use std::cell::Cell;
 use std::io;
@@ -75,6 +76,20 @@ impl Hit<'_> {
     pub fn after(&self) -> impl Iterator<Item = Line> {
         let far = self.window.lines_after(self.record.end);
         self.later.iter().cloned().chain(far)
+    }
+
+    /// The width that the log may have been wrapped to, if no line of words is too long for that.
+    pub fn margin(&self) -> Option<usize> {
+        self.window.layout().margin
+    }
+
+    /// The same place in the log, with its line read another way.
+    pub fn with_line<'line>(&'line self, line: &'line Line) -> Hit<'line> {
+        Hit {
+            line,
+            record: self.record.clone(),
+            ..*self
+        }
     }
 
     /// Stops looking for a needle in this log. Each hit costs microseconds, so mute what has told

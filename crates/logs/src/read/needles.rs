@@ -193,12 +193,22 @@ impl Needles {
         let near = text.iter().enumerate().rev().take(REACH);
         let mut solid = near.filter(|(_, byte)| !byte.is_ascii_whitespace());
         let (start, _) = solid.nth(length.checked_sub(1)?)?;
-        let is_exact = &text[start..] == self.texts[needle].trim_ascii().as_bytes();
-        (is_exact || length >= LOOSE_LENGTH).then_some(Candidate {
+        let (found, spelling) = (&text[start..], self.texts[needle].trim_ascii().as_bytes());
+        let is_wrapped = || length >= LOOSE_LENGTH && differs_by_wrapping(found, spelling);
+        (found == spelling || is_wrapped()).then_some(Candidate {
             span: start..text.len(),
             needle,
         })
     }
+}
+
+/// Wrapping and pasting widen a space or break a line. They never join words, or part them on a line.
+fn differs_by_wrapping(found: &[u8], spelling: &[u8]) -> bool {
+    let gaps = |text| <[u8]>::split(text, |byte| !byte.is_ascii_whitespace());
+    gaps(found).zip(gaps(spelling)).all(|gaps| match gaps {
+        (found, []) => found.is_empty() || found.contains(&b'\n'),
+        (found, _) => !found.is_empty(),
+    })
 }
 
 fn solid(text: &str) -> impl Iterator<Item = u8> {

@@ -53,7 +53,7 @@ const PREFIXES: &[(Scope, &str)] = &[
     ),
     (
         Stream,
-        r"\[(?: *\+\d+\.\d{6}|(?<time>[A-Z][a-z]{2} ?\d\d? \d\d:\d\d))\] ",
+        r"\[(?: *\+\d+[.,]\d{6}|(?<time>[A-Z][a-z]{2} ?\d\d? \d\d:\d\d))\] ",
     ),
     // CI, docker logs -t, dmesg -T, ts and most loggers
     (Stream, r"(?<time><ISO>|<DATE>|<CLOCK>):?(?: |$)"),
@@ -106,7 +106,8 @@ const PREFIXES: &[(Scope, &str)] = &[
 ];
 
 /// Parts of a message that tell where it is from. They stay in its text and yield to the prefixes.
-const HINTS: [&str; 3] = [
+const HINTS: [&str; 4] = [
+    r"amrex::\w+::(?<rank>\d+)::",
     r"\[Rank (?<rank>\d+)\]",
     r" us: +(?:\[pid:)?(?<pid>\d+) *(?:: \[)?tid:",
     r"(?<host>[\w.-]+):(?<pid>\d+):\d+ \[\d+\] ",

@@ -7,6 +7,8 @@ use std::collections::VecDeque;
 use std::io::Read;
 use std::ops::Range;
 
+use memchr::memchr;
+
 use super::needles::Candidate;
 use super::source::Source;
 use super::window::{LEAD, Place, RECORD_LIMIT, Window};
@@ -31,6 +33,7 @@ pub fn scan(
     let mut scanner = Scanner::new(needles);
     let mut block = vec![0; BLOCK_SIZE];
     let (mut carried, mut has_text, mut ends_in_hole) = (0, false, false);
+    let mut lacks_line_feeds = true;
     loop {
         let filled = carried + source.fill(&mut block[carried..]);
         let is_last = filled < BLOCK_SIZE;
@@ -41,6 +44,9 @@ pub fn scan(
         if filled > 0 {
             ends_in_hole = block[..filled].ends_with(&[0; 4]);
         }
+        // Carriage returns end the lines of a file that has no line feeds.
+        lacks_line_feeds = lacks_line_feeds && memchr(b'\n', &block[..filled]).is_none();
+        lacks_line_feeds = lacks_line_feeds && controls::returns_to_line_feeds(&mut block[..taken]);
         let length = controls::remove(&mut block[..taken]);
         if !has_text {
             let text = block[..length].trim_ascii_start();

@@ -1,9 +1,11 @@
 //! Unpacks the input, and keeps what came before any damage.
 
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+
+use super::zstd;
 
 const MAGIC_SIZE: u64 = 6;
 
@@ -23,9 +25,10 @@ impl<'input> Source<'input> {
         let (compression, bytes): (_, Box<dyn Read>) = match magic[..] {
             [0x1f, 0x8b, ..] => (Some("gzip"), Box::new(MultiGzDecoder::new(input))),
             // pzstd starts with a skippable frame.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                (Some("zstd"), Box::new(zstd::Decoder::new(input)?))
-            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => (
+                Some("zstd"),
+                Box::new(zstd::Decoder::new(BufReader::new(input))),
+            ),
             [0xfd, b'7', b'z', b'X', b'Z', 0] => return Err(unsupported("xz")),
             [b'B', b'Z', b'h', _, b'1', b'A'] => return Err(unsupported("bzip2")),
             [b'P', b'K', 3, 4, ..] => return Err(unsupported("zip")),

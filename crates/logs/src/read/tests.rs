@@ -35,7 +35,7 @@ fn gzip(text: &[u8]) -> Vec<u8> {
 }
 
 fn zstd(text: &[u8]) -> Vec<u8> {
-    zstd::encode_all(text, 1).unwrap()
+    ruzstd::encoding::compress_to_vec(text, ruzstd::encoding::CompressionLevel::Fastest)
 }
 
 fn steps(count: usize) -> String {
@@ -90,6 +90,7 @@ fn prefixes_come_off_and_say_where_the_line_is_from() {
         ("kernel: [ 2478.486780] ", "|||2478.486780"),
         ("[Sat Jan  7 14:25:56 2023] ", "|||Sat Jan  7 14:25:56 2023"),
         ("[  +0.000012] ", "|||"),
+        ("[  +0,000012] ", "|||"),
         ("16:32:32 ", "|||16:32:32"),
         ("E   ", "|||"),
         ("> >  1: [default3]:[rank11]: ", "11|||"),
@@ -149,6 +150,7 @@ fn colours_vanish_even_inside_a_needle() {
 
 #[test]
 fn saved_forms_read_alike() {
+    const SKIPPABLE: &[u8] = b"\x50\x2a\x4d\x18\x02\0\0\0ab";
     let log = format!("start\n{FAULT}\nend\n");
     let utf16 = |bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
         format!("\u{feff}{log}")
@@ -169,6 +171,8 @@ fn saved_forms_read_alike() {
         [&vec![0; 3 * BLOCK_SIZE], log.as_bytes()].concat(),
         [gzip(head), gzip(tail)].concat(),
         [zstd(head), zstd(tail)].concat(),
+        [SKIPPABLE, &zstd(head), SKIPPABLE, &zstd(tail)].concat(),
+        log.replace('\n', "\r").into_bytes(),
     ] {
         assert_eq!(fault(&form).number, 2);
         let summary = read(&form).unwrap().1;
@@ -197,6 +201,16 @@ fn a_cut_off_stream_gives_what_it_has_and_says_so() {
             "{error}"
         );
     }
+    let mut packed = zstd(FAULT.as_bytes());
+    *packed.last_mut().unwrap() ^= 1;
+    assert!(
+        read(packed)
+            .unwrap()
+            .1
+            .cut_off
+            .unwrap()
+            .contains("checksum")
+    );
     let summary = read(format!("{FAULT}\nst\0\0\0\0\0\0")).unwrap().1;
     assert!(summary.cut_off.unwrap().contains("NUL"));
     assert!(read("step").unwrap().1.ends_inside_line);
@@ -288,6 +302,23 @@ fn wrapped_lines_are_mended() {
         FAULT
     );
     assert_eq!(hits("in an hour"), []);
+}
+
+#[test]
+fn text_that_was_not_wrapped_keeps_its_spelling() {
+    let needles = Needles::new(["Out Of Memory", "ErrorLaunch", "hip"]);
+    for text in [
+        "hipErrorOutOfMemory",
+        "hip: Out OfMemory",
+        "hip: Error Launching",
+    ] {
+        let mut lines = Vec::new();
+        scan(text.as_bytes(), &needles, |hit| {
+            lines.push(hit.line.text.clone())
+        })
+        .unwrap();
+        assert_eq!(lines, [text]);
+    }
 }
 
 #[test]

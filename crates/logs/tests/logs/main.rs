@@ -1,5 +1,6 @@
 //! Whole logs in, a decision out.
 
 mod corpus;
+mod damage;
 mod decision;
 mod totals;

@@ -70,13 +70,7 @@ impl Logs {
             .and_then(|cause| cause.evidence.first());
         let deciding_log =
             deciding_line.and_then(|line| logs.iter().find(|log| log.source == line.source));
-        let cut_off = |log: &Log| {
-            Some(format!(
-                "A log ends early, so a later fault would not show. {}: {}.",
-                log.source,
-                log.cut_off.as_ref()?
-            ))
-        };
+        let cut_off = |log| early_end(log, decision.cause.is_some());
         Self {
             cause_is_from_playback: deciding_log.is_some_and(is_from_playback),
             sources: logs.iter().map(|log| log.source.clone()).collect(),
@@ -96,6 +90,19 @@ impl Logs {
             fault,
             is_from_playback: self.cause_is_from_playback,
         })
+    }
+}
+
+/// A missing line end is worth a note only where a missing line could change the verdict.
+fn early_end(log: &Log, has_cause: bool) -> Option<String> {
+    let source = &log.source;
+    match &log.cut_off {
+        Some(cause) => Some(format!(
+            "A log ends early, so a later fault would not show. {source}: {cause}."
+        )),
+        None => (log.is_open_ended && !has_cause).then(|| {
+            format!("{source} stops in the middle of a line. If it was cut off, a later fault would not show.")
+        }),
     }
 }
 

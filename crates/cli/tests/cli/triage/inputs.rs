@@ -63,3 +63,26 @@ fn suggested_commands_run_as_pasted_whatever_the_path() {
         shell(pasted, folder.path()).exits(0);
     }
 }
+
+#[test]
+fn a_missing_line_end_is_noted_only_where_it_may_hide_a_fault() {
+    let fault = "HIP error: invalid device function";
+    for (text, status, is_noted) in [
+        ("step 1\nMemory acc", 0, true),
+        ("Done.", 0, false),
+        (fault, 1, false),
+    ] {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&log, text).unwrap();
+        let finding = run(command()
+            .args(["triage", "--format", "json"])
+            .arg(log.path()))
+        .exits(status)
+        .json();
+        assert_eq!(
+            finding["notes"].to_string().contains("cut off"),
+            is_noted,
+            "{text}"
+        );
+    }
+}
