@@ -1,6 +1,6 @@
 //! A finding's values under the headings and labels of AMD's triage script, and a few more.
 
-use super::outline::MAX_LISTED;
+use super::outline::{MAX_LISTED, is_of_a_run};
 use crate::text::short_name;
 use crate::{Access, Agreement, Completeness, FaultClass, Finding};
 
@@ -117,6 +117,9 @@ fn progress(finding: &Finding) -> Facts {
         .filter_map(|(name, count)| Some(format!("{name}={}", (*count)?)));
     let checks = ("D2H", literal(&joined(checks, " ")));
     let launched = ("Kernels launched", literal(&finding.kernels_launched));
+    if is_of_a_run(finding) {
+        return facts("Run", [launched]);
+    }
     if finding.fault_class == FaultClass::ReplayPass {
         return facts("Replay result", [checks, launched]);
     }

@@ -18,7 +18,10 @@ pub struct Markdown<'a>(pub &'a Finding);
 impl Display for Markdown<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let finding = self.0;
-        writeln!(f, "# HRR replay finding")?;
+        match outline::is_of_a_run(finding) {
+            true => writeln!(f, "# Virtual GPU finding")?,
+            false => writeln!(f, "# HRR replay finding")?,
+        }
         verdict(f, finding)?;
         labelled(f, &facts::summary(finding))?;
         list(
@@ -29,6 +32,7 @@ impl Display for Markdown<'_> {
         )?;
         listings(f, "Evidence", &outline::evidence(finding))?;
         listings(f, "Code", &outline::code(finding))?;
+        listings(f, "Host stacks", &outline::host_stacks(finding))?;
         listings(f, "Kernels printed", &outline::device_output(finding))?;
         bullets(
             f,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::text::job::site;
 use crate::text::{failing_call, headline, short_name, totals};
-use crate::{Evidence, Finding, Position, Violation, counted};
+use crate::{Evidence, Finding, HostStacks, Position, Violation, counted};
 
 /// Of any one list. The JSON form has them all.
 pub(super) const MAX_LISTED: usize = 12;
@@ -145,6 +145,7 @@ fn source(finding: &Finding, violation: &Violation) -> Option<Listing> {
     let line = violation.source.as_ref()?;
     let excerpt = finding.scene.source.as_ref();
     let remark = match excerpt.map(|excerpt| &excerpt.read_from) {
+        None if is_of_a_run(finding) => "Build with `-g -gembed-source` to see the lines here.".to_owned(),
         None => "The file was not found. Name its folder with `--source-dir`, or build with `-g -gembed-source`.".to_owned(),
         Some(None) => "From the source that the compiler embedded.".to_owned(),
         Some(Some(path)) => format!("Read from `{path}`, which may have changed since the build."),
@@ -183,6 +184,33 @@ fn instructions(finding: &Finding, violation: &Violation) -> Option<Listing> {
             .map(|culprit| format!("Run by {culprit}.")),
         rows: rows.collect(),
     })
+}
+
+/// Where the host allocated and freed the buffer, and launched the kernel.
+pub(super) fn host_stacks(finding: &Finding) -> Vec<Listing> {
+    let stacks = finding
+        .deciding_violation()
+        .and_then(|it| it.host_stacks.as_ref());
+    let listing = |(what, frames): (&str, &[String])| {
+        let shown = frames.iter().take(MAX_LISTED).enumerate();
+        Listing {
+            name: format!("{what} from"),
+            remark: left_out(frames.len(), "frame"),
+            rows: Vec::from_iter(
+                shown.map(|(depth, frame)| Row::new(format!("#{depth}"), frame, false)),
+            ),
+        }
+    };
+    stacks
+        .into_iter()
+        .flat_map(HostStacks::known)
+        .map(listing)
+        .collect()
+}
+
+/// Whether `wavetrap run` watched it happen, so that there is no input and no replay to speak of.
+pub(super) fn is_of_a_run(finding: &Finding) -> bool {
+    finding.sources.is_empty() && finding.archive_kernels.is_none()
 }
 
 /// The last lines that kernels printed.

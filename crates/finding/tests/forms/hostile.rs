@@ -1,8 +1,8 @@
 //! A finding with one text in every place that a stranger's can reach.
 
 use wavetrap_finding::{
-    Address, Consequence, Evidence, Excerpt, Finding, Group, Lead, ListedInstruction, Offset,
-    PastLaunch, Position, Scene, SourceLine, Sweep, SweepRun, Violation,
+    Address, Consequence, Evidence, Excerpt, Finding, Group, HostStacks, Lead, ListedInstruction,
+    Offset, PastLaunch, Position, Scene, SourceLine, Sweep, SweepRun, Violation,
 };
 
 use crate::{overrun, overrun_finding};
@@ -21,6 +21,11 @@ pub fn finding_full_of(text: &str) -> Finding {
         kernel_name: some(),
         instruction: some(),
         source: source.clone(),
+        host_stacks: Some(HostStacks {
+            allocated: list(),
+            freed: list(),
+            launched: list(),
+        }),
         ..overrun()
     };
     let evidence = Evidence {

@@ -46,8 +46,12 @@ fn hostile_text_stays_text_and_the_page_asks_for_nothing() {
     show(browser, &finding_full_of(&markup));
     assert_eq!(each(browser, "*", elements), harmless);
     assert_eq!(
-        each(browser, "h1 code, #evidence mark", "e.textContent"),
-        json!([markup, markup])
+        each(
+            browser,
+            "h1 code, #evidence mark, #stacks figure:last-child td",
+            "e.textContent"
+        ),
+        json!([markup, markup, markup])
     );
 
     // Were escaping ever to fail, the policy would still hold.
@@ -73,6 +77,7 @@ fn sections_follow_the_finding_and_fit_a_narrow_window() {
         "memory",
         "launches",
         "evidence",
+        "stacks",
         "output",
         "violations",
         "leads",

@@ -1,5 +1,7 @@
 use pulldown_cmark::{Event, Options, Parser, Tag};
-use wavetrap_finding::{Completeness, Evidence, FaultClass, Finding, Markdown, Position};
+use wavetrap_finding::{
+    Completeness, Evidence, FaultClass, Finding, HostStacks, Markdown, Position,
+};
 
 use crate::hostile::finding_full_of;
 use crate::overrun_finding;
@@ -124,6 +126,7 @@ fn a_pass_has_a_result_and_keeps_its_reservation() {
     let finding = Finding {
         fault_class: FaultClass::ReplayPass,
         archive_complete: Some(Completeness::No),
+        sources: vec!["capture.hrr".into()],
         d2h_pass: Some(2),
         d2h_fail: Some(0),
         d2h_attempted: Some(2),
@@ -136,6 +139,26 @@ fn a_pass_has_a_result_and_keeps_its_reservation() {
     );
     assert!(markdown.contains("## Replay result\n\n- **D2H**: `pass=2 fail=0 attempted=2`"));
     assert!(!markdown.contains("Fault details"));
+}
+
+#[test]
+fn a_run_shows_its_host_stacks_and_speaks_of_no_replay() {
+    let mut finding = Finding {
+        archive_kernels: None,
+        failing_event_seq: None,
+        kernels_launched: Some(97),
+        ..overrun_finding()
+    };
+    finding.violations[0].host_stacks = Some(HostStacks {
+        allocated: vec!["hipMalloc".into(), "main at rows.cpp:9".into()],
+        ..HostStacks::default()
+    });
+    let markdown = Markdown(&finding).to_string();
+    let stack = "`allocated from`\n\n```text\n  #0  hipMalloc\n  #1  main at rows.cpp:9\n```";
+    assert!(markdown.contains(stack), "{markdown}");
+    for absent in ["freed from", "eplay", "rchive", "--source-dir"] {
+        assert!(!markdown.contains(absent), "{absent} in {markdown}");
+    }
 }
 
 #[test]

@@ -106,6 +106,7 @@ fn findings(finding: &Finding) -> Markup {
             div.narrow { (memory::picture(finding)) (timeline(finding)) }
         }
         (later)
+        (listings("stacks", "Host stacks", &outline::host_stacks(finding)))
         (listings("output", "Kernels printed", &outline::device_output(finding)))
         (bullets("violations", "Further violations", &outline::further_violations(finding)))
         (bullets("leads", "Leads", &outline::leads(finding)))
