@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener};
 
 use serde_json::{Value, json};
-use wavetrap_finding::{Address, Allocation, FaultClass, Finding, Html};
+use wavetrap_finding::{Address, Allocation, FaultClass, Finding, Html, Kind};
 use wavetrap_testkit::Browser;
 
 use crate::hostile::finding_full_of;
@@ -164,4 +164,19 @@ fn the_memory_picture_is_legible_at_any_distance() {
         );
         assert_eq!(unreadable, json!([]), "{address:#x}");
     }
+}
+
+#[test]
+fn a_freed_buffer_is_drawn_so_even_without_event_numbers() {
+    let mut finding = overrun_finding();
+    finding.fault_address = Some(Address(BASE));
+    let violation = &mut finding.violations[0];
+    (violation.kind, violation.address) = (Kind::UseAfterFree, finding.fault_address);
+    violation.allocation.as_mut().unwrap().event_seq = None;
+    let browser = &mut Browser::start();
+    show(browser, &finding);
+    assert_eq!(
+        each(browser, ".freed .life", "e.textContent"),
+        json!(["freed"])
+    );
 }

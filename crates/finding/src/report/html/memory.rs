@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::parts::section;
 use crate::words::length;
-use crate::{Access, Address, Allocation, Finding};
+use crate::{Access, Address, Allocation, Finding, Kind};
 
 /// In CSS pixels, which fit a phone.
 const WIDTH: u32 = 340;
@@ -25,6 +25,14 @@ struct Target {
     label: String,
     blamed: Option<Allocation>,
     argument: Option<u32>,
+    /// Whether that buffer is freed. A run has no event number to show it by.
+    is_stale: bool,
+}
+
+impl Target {
+    fn is_freed(&self, buffer: Allocation) -> bool {
+        buffer.freed_event_seq.is_some() || (self.is_stale && self.blamed == Some(buffer))
+    }
 }
 
 enum Rung {
@@ -59,6 +67,7 @@ fn target(finding: &Finding) -> Option<Target> {
                 .filter(|page| page.is_near())
                 .map(|page| page.allocation),
             argument: None,
+            is_stale: false,
         });
     };
     let verb = match violation.access {
@@ -74,6 +83,7 @@ fn target(finding: &Finding) -> Option<Target> {
             .map_or(verb.to_owned(), |size| format!("{size}-byte {verb}")),
         blamed: violation.allocation,
         argument: violation.argument,
+        is_stale: violation.kind == Kind::UseAfterFree,
     })
 }
 
@@ -127,14 +137,14 @@ fn buffer_box(buffer: Allocation, target: &Target) -> Markup {
     let is_blamed = target.blamed == Some(buffer);
     let argument = target.argument.filter(|_| is_blamed);
     html! {
-        g.buffer.blamed[is_blamed].freed[buffer.freed_event_seq.is_some()] {
+        g.buffer.blamed[is_blamed].freed[target.is_freed(buffer)] {
             rect x=(BOX_LEFT) width=(BOX_WIDTH) height=(BUFFER_HEIGHT) rx="4" {}
             (address_label(buffer.base))
             text.name x=(TEXT_LEFT) y="17" {
                 @if let Some(index) = argument { "argument " (index) ": " }
                 (length(buffer.size))
             }
-            text.life x=(TEXT_LEFT) y="33" { (life(buffer)) }
+            text.life x=(TEXT_LEFT) y="33" { (life(buffer, target)) }
         }
     }
 }
@@ -169,9 +179,10 @@ fn address_label(address: Address) -> Markup {
     html! { text.address x=(BOX_LEFT - 6) y="17" text-anchor="end" { (address) } }
 }
 
-fn life(buffer: Allocation) -> String {
+fn life(buffer: Allocation, target: &Target) -> String {
     match (buffer.event_seq, buffer.freed_event_seq) {
         (_, Some(freed)) => format!("freed at event {freed}"),
+        _ if target.is_freed(buffer) => "freed".to_owned(),
         (Some(made), None) => format!("allocated at event {made}"),
         (None, None) => "live".to_owned(),
     }
@@ -183,7 +194,7 @@ fn describe(rung: &Rung, target: &Target) -> String {
             "{} at {}, {}",
             length(buffer.size),
             buffer.base,
-            life(buffer)
+            life(buffer, target)
         ),
         Rung::Gap(bytes) => format!("{} further", length(bytes)),
         Rung::Access(Some(offset)) => format!("{} into it, the {}", length(offset), target.label),
