@@ -1,6 +1,7 @@
 //! The `wavetrap` command: arguments, progress and exit statuses. Each command is one file in `commands`.
 
 mod commands;
+mod device;
 mod info;
 mod output;
 mod replaying;

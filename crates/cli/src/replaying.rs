@@ -11,6 +11,7 @@ use wavetrap_hrr::IdTable;
 use wavetrap_replay::{Checks, Progress, Replacement, Tolerance};
 use wavetrap_triage::{Options, Watcher};
 
+use crate::device::DeviceChoice;
 use crate::output::{Destination, Form};
 use crate::status::Status;
 use crate::terminal::Printable;
@@ -22,9 +23,11 @@ pub struct Replaying {
     format: Form,
     #[command(flatten)]
     destination: Destination,
-    /// Where to replay. Only cpu is available
-    #[arg(long, default_value = "cpu", value_parser = device)]
-    device: Device,
+    #[command(flatten)]
+    device: DeviceChoice,
+    /// Replay N times, and say whether the results agree
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: u32,
     /// What to check while kernels run: memory, all (which is memory alone, so far) or none
     #[arg(long, value_name = "LIST", default_value = "memory", value_parser = checks)]
     checks: Checks,
@@ -57,11 +60,6 @@ pub struct Replaying {
     source_dir: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy)]
-enum Device {
-    Cpu,
-}
-
 /// `None` is `exact`.
 #[derive(Clone, Copy)]
 struct Slack(Option<Tolerance>);
@@ -79,14 +77,14 @@ impl Replaying {
         for input in inputs.iter().chain(replacements) {
             destination.spare(input)?;
         }
-        let finding = &investigate(&self.options(), &mut progress_bar())?;
+        let finding = &investigate(&self.options()?, &mut progress_bar())?;
         destination.write(|out| self.format.write(out, finding, output_lines))?;
         Ok(Status::of(finding))
     }
 
-    fn options(&self) -> Options {
-        let Device::Cpu = self.device;
+    fn options(&self) -> Result<Options> {
         let replay = wavetrap_replay::Options {
+            gpu: self.device.gpu()?,
             threads: self.threads.unwrap_or(0).into(),
             checks: self.checks,
             kernel_filter: self.kernel_filter.clone(),
@@ -98,11 +96,12 @@ impl Replaying {
             step_limit: self.step_limit,
             source_dir: self.source_dir.clone(),
         };
-        Options {
+        Ok(Options {
             replay,
             id_table: self.id_table,
             pid: self.pid,
-        }
+            repeats: self.repeat - 1,
+        })
     }
 }
 
@@ -126,14 +125,6 @@ fn progress_bar() -> impl FnMut(&Path, &Progress) {
         bar.set_position(progress.events);
         bar.set_prefix(Printable(name.display()).to_string());
         bar.set_message(Printable(readable_name(progress.kernel.unwrap_or_default())).to_string());
-    }
-}
-
-fn device(name: &str) -> Result<Device, &'static str> {
-    match name.split(':').next() {
-        _ if name == "cpu" => Ok(Device::Cpu),
-        Some("gpu") => Err("wavetrap cannot replay on a GPU yet; use cpu"),
-        _ => Err("expected cpu"),
     }
 }
 

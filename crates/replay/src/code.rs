@@ -96,6 +96,22 @@ impl<'a> Library<'a> {
         (!name.is_empty()).then_some(Architecture { name, source })
     }
 
+    /// The processors that the recording can be replayed on; none if it has no code.
+    pub fn fitting_processors(&mut self) -> Vec<String> {
+        let chosen = self.architecture().map(|architecture| architecture.name);
+        self.inferred
+            .clone()
+            .unwrap_or_else(|| Vec::from_iter(chosen))
+    }
+
+    /// Settles on one of the processors that the code allows.
+    pub fn prefer(&mut self, processor: &str) {
+        if let Some(inferred) = &mut self.inferred {
+            inferred.sort_by_key(|name| !serves(name, processor));
+            self.processors.clear();
+        }
+    }
+
     /// What the reader should know about the choice of processor.
     pub fn note(&self) -> Option<String> {
         let [chosen, others @ ..] = self.inferred.as_deref()? else {
@@ -340,12 +356,17 @@ impl Index {
 
 /// The image that HIP would take.
 fn choose<'i, 'd>(images: &'i [Image<'d>], processor: &str) -> Option<&'i Image<'d>> {
-    let for_processor = |wanted: &str| images.iter().find(|image| image.processor() == wanted);
-    let generic = || match processor {
-        "gfx942" | "gfx950" => for_processor("gfx9-4-generic"),
-        _ => None,
-    };
-    for_processor(processor).or_else(generic)
+    let exact = images.iter().find(|image| image.processor() == processor);
+    exact.or_else(|| {
+        images
+            .iter()
+            .find(|image| serves(image.processor(), processor))
+    })
+}
+
+/// Whether code that was built for `target` runs on a processor.
+pub(crate) fn serves(target: &str, processor: &str) -> bool {
+    target == processor || (target == "gfx9-4-generic" && matches!(processor, "gfx942" | "gfx950"))
 }
 
 fn read_replacement(

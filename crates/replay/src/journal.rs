@@ -5,8 +5,8 @@ use wavetrap_finding::{Kind, Offset};
 
 use crate::readings::Guesses;
 use crate::{
-    Call, Doubt, Gap, GapKind, Lead, Mismatch, Report, Sighting, Stop, StopReason, Suspicion,
-    Unsupported,
+    Call, Doubt, Gap, GapKind, GpuFailure, Lead, Mismatch, Report, Sighting, Stop, StopReason,
+    Suspicion, Unsupported,
 };
 
 /// Distinct entries of one list. A fatal violation is kept whatever came before.
@@ -16,13 +16,15 @@ const OUTPUT_LIMIT: usize = 1 << 20;
 
 pub(crate) const UNWRITTEN: &str = "nothing wrote these bytes after they were allocated";
 
-/// Why something was not replayed. Neither is the program's fault.
+/// Why something was not replayed.
 #[derive(Clone, Debug)]
 pub(crate) enum Problem {
     /// The recording lacks something.
     Gap(GapKind, String),
     /// wavetrap lacks something.
     Unsupported(String),
+    /// The GPU is gone, and the replay with it.
+    GpuLost(Option<GpuFailure>),
 }
 
 impl Problem {
@@ -100,6 +102,7 @@ impl Journal {
                 self.unsupported.entry(what).or_insert(first).count += 1;
             }
             Problem::Unsupported(_) => {}
+            Problem::GpuLost(failure) => self.stop(call, StopReason::GpuLost(failure)),
         }
     }
 

@@ -5,7 +5,7 @@
 //! | Passes | `survey`, `readings` | Read the recording through once; replay again where a grid has two readings |
 //! | Host | `session`, `calls`, `streams`, `graph`, `code` | Turn each call into `work`, in HIP's order |
 //! | Order | `queue` | Run work when what it waits for is done; park what is blocked |
-//! | Device | `machine`, `device` | Do the work, and judge what comes of it |
+//! | Device | `machine`, `device` | Do the work on the CPU engine or through HIP, and judge what comes of it |
 //! | Evidence | `knowledge`, `tolerance`, `journal`, `ledger`, `source` | Which bytes can be trusted, what was found, and what surrounds it |
 //!
 //! ```
@@ -42,10 +42,11 @@ use std::path::PathBuf;
 use wavetrap_finding::Scene;
 use wavetrap_hrr::Process;
 
-pub use options::{Checks, Options, Progress, Replacement, Tolerance};
+pub use options::{Checks, GpuOptions, Options, Progress, Replacement, Tolerance};
 pub use report::*;
 
 use code::Library;
+use device::{Choice, Cpu};
 use session::Session;
 use survey::Survey;
 
@@ -55,6 +56,9 @@ pub enum Error {
     /// The events cannot be read.
     #[error(transparent)]
     Archive(#[from] wavetrap_hrr::Error),
+    /// There is no GPU that can replay the recording, and this is why.
+    #[error("cannot replay on a GPU: {0}")]
+    NoGpu(String),
     /// A [`Replacement`] cannot be used.
     #[error("cannot replace {kernel} from {}: {cause}", file.display())]
     Replacement {
@@ -67,7 +71,7 @@ pub enum Error {
     },
 }
 
-/// Replays the recording of one process on the CPU.
+/// Replays the recording of one process.
 pub fn replay(
     process: &Process,
     options: &Options,
@@ -76,6 +80,10 @@ pub fn replay(
     let survey = Survey::of(process)?;
     let mut library = Library::new(process, options, &survey)?;
     let regions = process.regions();
+    let gpu = options.gpu.as_ref();
+    let mut choice = gpu
+        .map(|gpu| Choice::make(gpu, &mut library, &survey))
+        .transpose()?;
     let mut report = readings::settle(survey.last_wait, |readings| {
         let inputs = session::Inputs {
             process,
@@ -83,7 +91,13 @@ pub fn replay(
             survey: &survey,
             regions: &regions.changes,
         };
-        Session::new(inputs, &mut library, readings, progress).run()
+        let layout = Cpu::new(options);
+        let device = match &mut choice {
+            Some(choice) => choice.open(layout)?,
+            None => Box::new(layout),
+        };
+        let session = Session::new(inputs, device, &mut library, readings, progress);
+        session.run().map_err(Error::from)
     })?;
     report.architecture = library.architecture();
     report.notes.extend(library.note());

@@ -1,10 +1,14 @@
 //! What the caller chooses, and what it is told along the way.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// How to replay.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// Replay on a GPU, and not on the CPU engine.
+    pub gpu: Option<GpuOptions>,
     /// Threads that run work-groups; 0 is one for each core.
     pub threads: usize,
     /// What to check while kernels run.
@@ -27,6 +31,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            gpu: None,
             threads: 0,
             checks: Checks::default(),
             kernel_filter: None,
@@ -37,6 +42,23 @@ impl Default for Options {
             source_dir: None,
         }
     }
+}
+
+/// How to replay on the system's HIP library.
+#[derive(Clone, Debug)]
+pub struct GpuOptions {
+    /// A program that calls [`wavetrap_rocm::serve`], and its arguments.
+    pub worker: (PathBuf, Vec<OsString>),
+    /// HIP's number for the GPU. `None` is the fitting one with the most free memory.
+    pub ordinal: Option<u32>,
+    /// Whether to wait for each launch, which ties a fault to it.
+    pub synchronizes: bool,
+    /// Whether to put allocations at their recorded addresses where that can be done.
+    pub places: bool,
+    /// Whether to measure each launch.
+    pub times: bool,
+    /// How long a wait for the GPU may take before it is a hang.
+    pub watchdog: Option<Duration>,
 }
 
 /// The checks made while kernels run.

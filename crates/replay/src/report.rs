@@ -12,7 +12,7 @@
 
 use std::fmt;
 
-use wavetrap_finding::{Allocation, PastLaunch, Scene, Violation};
+use wavetrap_finding::{Allocation, FaultClass, PastLaunch, Scene, Violation};
 
 /// All that a replay found. Lists are bounded: repeats are counted, not kept.
 #[derive(Clone, Debug, Default)]
@@ -49,8 +49,47 @@ pub struct Report {
     pub architecture: Option<Architecture>,
     /// Why the replay ended before the recording did.
     pub stop: Option<Stop>,
+    /// The GPU, in a replay on one.
+    pub gpu: Option<GpuRun>,
     /// Assumptions and inferences that the reader should know, as whole sentences.
     pub notes: Vec<String>,
+}
+
+/// What a replay on a GPU adds to a report.
+#[derive(Clone, Debug, Default)]
+pub struct GpuRun {
+    /// HIP's number for the GPU.
+    pub ordinal: u32,
+    /// Its processor.
+    pub processor: String,
+    /// How many allocations are not at their recorded addresses.
+    pub moved: u64,
+    /// The time of each kernel, if that was asked for, the longest first.
+    pub timings: Vec<Timing>,
+    /// What the runtime printed of a failure.
+    pub last_words: Vec<String>,
+}
+
+/// How long all launches of one kernel took.
+#[derive(Clone, Debug, Default)]
+pub struct Timing {
+    /// The kernel's name.
+    pub kernel: String,
+    /// How often it ran.
+    pub launches: u64,
+    /// The sum of their times, by the GPU's clock.
+    pub milliseconds: f64,
+}
+
+/// An end of a GPU or its runtime that is no one launch's violation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GpuFailure {
+    /// What sort of end.
+    pub class: FaultClass,
+    /// The page of a memory fault.
+    pub address: Option<u64>,
+    /// What happened, as a clause.
+    pub detail: String,
 }
 
 /// A recorded call.
@@ -292,6 +331,8 @@ pub enum StopReason {
     Spliced,
     /// The events could not be read further.
     Unreadable(String),
+    /// The GPU can do no more. Without a failure, a lead or a limit of wavetrap is why.
+    GpuLost(Option<GpuFailure>),
 }
 
 impl fmt::Display for StopReason {
@@ -299,6 +340,8 @@ impl fmt::Display for StopReason {
         match self {
             Self::Fault => f.write_str("a GPU would have stopped here"),
             Self::Hang => f.write_str("the kernel never ends"),
+            Self::GpuLost(None) => f.write_str("a GPU cannot go on after a fault or a hang"),
+            Self::GpuLost(Some(failure)) => f.write_str(&failure.detail),
             Self::Spliced => f.write_str("the later events are another process's"),
             Self::Unreadable(cause) => write!(f, "the later events are unreadable: {cause}"),
         }

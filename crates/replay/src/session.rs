@@ -6,6 +6,7 @@ use wavetrap_hrr::{Event, Hash, Process, Region};
 
 use crate::calls::{self, Record, Treatment};
 use crate::code::Library;
+use crate::device::Device;
 use crate::graph::Graphs;
 use crate::journal::{Journal, Problem};
 use crate::knowledge::Cause;
@@ -73,13 +74,14 @@ pub(crate) struct Session<'s, 'a> {
 impl<'s, 'a> Session<'s, 'a> {
     pub fn new(
         inputs: Inputs<'s>,
+        device: Box<dyn Device>,
         library: &'s mut Library<'a>,
         readings: &'s mut Readings,
         progress: &'s mut dyn FnMut(&Progress<'_>),
     ) -> Self {
         Self {
             inputs,
-            machine: Machine::new(inputs, library, progress),
+            machine: Machine::new(inputs, device, library, progress),
             queue: Queue::default(),
             readings,
             allocator: Allocator::new(inputs.regions, inputs.survey),

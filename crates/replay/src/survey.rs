@@ -26,6 +26,12 @@ pub(crate) struct Survey {
     pub times: Option<RangeInclusive<u64>>,
     /// The last call by which the host waited for the device, and found it well.
     pub last_wait: Option<u64>,
+    /// The most bytes of plain device allocations that were live at once, on all devices together.
+    pub peak_bytes: u64,
+    /// Whether the program made streams, so that its kernels may have run side by side.
+    pub has_streams: bool,
+    /// The sizes of those allocations by address, and their sum.
+    live: (FxHashMap<u64, u64>, u64),
     kernel_names: IndexSet<String>,
     /// For each thread, a lookup of an error's name that no lookup of its text has followed yet.
     lookups: FxHashMap<u64, (i32, Call)>,
@@ -69,6 +75,8 @@ impl Survey {
         } else if call.api.starts_with("hipModuleLoad") {
             self.code_objects.extend(event.hash("co_hash"));
         }
+        self.has_streams |= call.api.contains("StreamCreate");
+        self.see_memory(event, call);
         let launched = event.launch().map(|launch| Ok(launch?.kernel));
         if let Some(Ok(kernel)) = launched.or_else(|| event.kernel_node()) {
             self.code_objects.extend(kernel.code_object);
@@ -77,6 +85,24 @@ impl Survey {
                 self.kernel_names.insert(kernel.name.into_owned());
             }
         }
+    }
+
+    fn see_memory(&mut self, event: &Event<'_>, call: Call) {
+        let field = |names: [&str; 2]| names.into_iter().find_map(|name| event.get(name));
+        let size = match call.api {
+            "hipMalloc" | "hipExtMallocWithFlags" | "hipMallocAsync" | "hipMallocFromPoolAsync" => {
+                field(["size", "sizeBytes"])
+            }
+            "hipFree" | "hipFreeAsync" => None,
+            "hipDeviceReset" => return self.live = Default::default(),
+            _ => return,
+        };
+        let (base, (sizes, sum)) = (field(["ptr", "dev_ptr"]).unwrap_or(0), &mut self.live);
+        *sum = sum
+            .saturating_sub(sizes.remove(&base).unwrap_or(0))
+            .saturating_add(size.unwrap_or(0));
+        sizes.extend(size.map(|size| (base, size)));
+        self.peak_bytes = self.peak_bytes.max(*sum);
     }
 
     fn see_lookup(&mut self, event: &Event<'_>, call: Call) {

@@ -51,6 +51,8 @@ pub struct Options {
     pub id_table: Option<IdTable>,
     /// The one process to replay, in place of a search for the one that failed.
     pub pid: Option<u64>,
+    /// How many more times to replay, to see whether the results agree.
+    pub repeats: u32,
 }
 
 /// Is told how far the replay of the process at a path has come.

@@ -13,8 +13,10 @@ use crate::Error;
 /// How many different results a note names.
 const MAX_NAMED: usize = 6;
 
+#[derive(Default)]
 pub(crate) struct Table {
-    source: String,
+    /// The file, unless the replays are our own.
+    source: Option<String>,
     runs: Vec<SweepRun>,
 }
 
@@ -27,9 +29,19 @@ impl Table {
             .build(file);
         let runs = parse(text).map_err(|cause| Error::Sweep(path.to_owned(), cause.to_string()))?;
         Ok(Self {
-            source: path.display().to_string(),
+            source: Some(path.display().to_string()),
             runs,
         })
+    }
+
+    /// Adds a replay of our own.
+    pub fn push(&mut self, finding: &Finding, gpu: Option<u32>) {
+        self.runs.push(SweepRun {
+            run: Some((self.runs.len() + 1).to_string()),
+            gpu: gpu.map(|ordinal| ordinal.to_string()),
+            outcome: Some(format!("{:?}", finding.fault_class.outcome()).to_uppercase()),
+            fault_addr: finding.fault_address.map(|address| address.to_string()),
+        });
     }
 
     pub fn add_to(self, finding: &mut Finding) {
@@ -60,7 +72,7 @@ impl Table {
             "multi-replay sweep: {count}, {agreement} ({}).",
             named.join(", ")
         ));
-        finding.sources.push(source);
+        finding.sources.extend(source);
         finding.sweep = Some(Sweep {
             agree: results.len() == 1,
             runs,

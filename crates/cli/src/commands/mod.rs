@@ -2,6 +2,7 @@
 
 mod convert;
 mod disasm;
+mod hip_worker;
 mod info;
 mod repair;
 mod replay;
@@ -17,7 +18,7 @@ use crate::status::Status;
 pub enum Command {
     /// Find what went wrong in a recorded run, down to the instruction
     Triage(triage::Arguments),
-    /// Run a recording on the CPU, checking its accesses and its results
+    /// Run a recording on the CPU or a GPU, checking its accesses and its results
     Replay(replay::Arguments),
     /// Run a ROCm program on virtual GPUs, checking its kernels as it goes
     Run(run::Arguments),
@@ -29,6 +30,8 @@ pub enum Command {
     Convert(convert::Arguments),
     /// Print the machine code in a code object, a bundle or a library
     Disasm(disasm::Arguments),
+    #[command(name = crate::device::WORKER_COMMAND, hide = true)]
+    HipWorker,
 }
 
 impl Command {
@@ -41,6 +44,7 @@ impl Command {
             Command::Repair(arguments) => repair::run(arguments),
             Command::Convert(arguments) => convert::run(arguments),
             Command::Disasm(arguments) => disasm::run(arguments),
+            Command::HipWorker => hip_worker::run(),
         }
     }
 }

@@ -161,12 +161,9 @@ impl Machine<'_, '_> {
         device: u32,
         call: Call,
     ) -> Result<(), Problem> {
-        let backing = self.device.backing_at(range.start);
-        let (backing, offset) =
-            backing.ok_or_else(|| Problem::unknown("memory at", range.start))?;
         let alias = span(base, range.end - range.start);
         self.try_allocate(&alias, Kind::Reservation, device, call)?;
-        self.device.map(&alias, &backing, offset)?;
+        self.device.alias(&alias, range.start)?;
         self.knowledge.alias(&alias, range.start);
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Machine;
 use super::transfers::{CHUNK_BYTES, read, short};
+use super::unwatched::tell_written;
 use crate::journal::{Failure, Problem, UNWRITTEN};
 use crate::knowledge::{Taint, span};
 use crate::readings::Guesses;
@@ -129,7 +130,12 @@ impl Machine<'_, '_> {
                 let [start, end] = [part.start, part.end].map(|at| (at - chunk.start) as usize);
                 (start..end, taint)
             });
-        let parts: Vec<_> = parts.collect();
+        let parts: Vec<_> = match self.inputs.options.gpu {
+            Some(_) => parts
+                .flat_map(|part| tell_written(part, recorded, replayed))
+                .collect(),
+            None => parts.collect(),
+        };
         let wrong = Verdict::Wrong(parts.iter().fold(0, |all, (_, taint)| all | taint.guesses));
         // Each step takes the differences that it can explain out of what is left.
         let mut left = replayed.to_vec();

@@ -6,7 +6,7 @@ use wavetrap_finding::{Attribution, Kind, Scene, Violation};
 
 use super::modules::{bytes_of, variables};
 use super::{Machine, Parked};
-use crate::device::{Outcome, Running, Status};
+use crate::device::{Outcome, Running, Started, Status};
 use crate::journal::{Certain, Problem};
 use crate::knowledge::{Cause, Origin, Taint, overlap, span};
 use crate::work::{Dispatch, Identity, Job, KernelWork, Plan, Work};
@@ -16,23 +16,31 @@ use crate::{Doubt, Launch, Sighting, StopReason};
 const POINTER_SEARCH_BYTES: u64 = 64 << 10;
 
 /// Why the violations of a launch are only leads.
-type Reason = (Doubt, String);
+pub(super) type Reason = (Doubt, String);
 
 impl Machine<'_, '_> {
     pub(super) fn launch(&mut self, job: &Job, work: &KernelWork) -> Option<Parked> {
+        let mut reach = Vec::new();
         let started = match &work.plan {
-            Plan::Run(dispatch) => self.device.start(dispatch).map_err(Some),
+            Plan::Run(dispatch) => {
+                self.report_progress(Some(&work.name));
+                reach = self.reach(work, dispatch);
+                self.device.start(dispatch).map_err(Some)
+            }
             Plan::Impossible(problem) => Err(Some(problem.clone())),
             Plan::Filtered => Err(None),
         };
         match started {
-            Ok(running) => {
-                self.report_progress(Some(&work.name));
+            Ok(started) => {
                 self.journal.report.launches_run += 1;
                 self.remember(job);
                 work.name
                     .clone_into(self.journal.report.last_kernel.get_or_insert_default());
-                return self.run(job, Box::new(running));
+                match started {
+                    Started::Watched(running) => return self.run(job, running),
+                    Started::Unwatched(outcome) => self.conclude_unwatched(job, *outcome, reach),
+                }
+                return None;
             }
             Err(Some(problem)) => self.journal.problem(job.call, Some(&work.name), problem),
             Err(None) => self.journal.report.launches_filtered += 1,
@@ -71,7 +79,12 @@ impl Machine<'_, '_> {
         }
     }
 
-    fn conclude(&mut self, job: &Job, outcome: &Outcome, doubt_of_hang: Option<&Reason>) {
+    pub(super) fn conclude(
+        &mut self,
+        job: &Job,
+        outcome: &Outcome,
+        doubt_of_hang: Option<&Reason>,
+    ) {
         let (work, dispatch) = launch_of(job);
         self.journal.print(&outcome.output.text);
         if outcome.output.is_incomplete {
@@ -245,14 +258,14 @@ impl Machine<'_, '_> {
     }
 
     /// The blocks or allocations that a launch's arguments point into.
-    fn buffers_of(&self, work: &KernelWork) -> Vec<Range<u64>> {
+    pub(super) fn buffers_of(&self, work: &KernelWork) -> Vec<Range<u64>> {
         let pointers = work.pointers.iter();
         let buffers =
             pointers.filter_map(|p| p.block.clone().or_else(|| self.allocation_at(p.address)));
         buffers.collect()
     }
 
-    fn buffers_named_in(&self, buffer: &Range<u64>) -> Vec<Range<u64>> {
+    pub(super) fn buffers_named_in(&mut self, buffer: &Range<u64>) -> Vec<Range<u64>> {
         let mut bytes = vec![0; (buffer.end - buffer.start).min(POINTER_SEARCH_BYTES) as usize];
         if self.device.read(buffer.start, &mut bytes).is_err() {
             return Vec::new();

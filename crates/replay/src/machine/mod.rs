@@ -6,6 +6,7 @@ mod kernels;
 mod modules;
 mod scene;
 mod transfers;
+mod unwatched;
 mod virtual_memory;
 
 use std::collections::VecDeque;
@@ -34,7 +35,7 @@ impl Parked {
 }
 
 pub(crate) struct Machine<'s, 'a> {
-    pub device: Device,
+    pub device: Box<dyn Device>,
     pub knowledge: Knowledge,
     pub journal: Journal,
     pub library: &'s mut Library<'a>,
@@ -45,16 +46,19 @@ pub(crate) struct Machine<'s, 'a> {
     physical: virtual_memory::Physical,
     modules: modules::Modules,
     last_launches: VecDeque<Job>,
+    /// Whether a launch that was not waited for may have rested on unknown memory or on a guess.
+    has_doubtful_launch: bool,
 }
 
 impl<'s, 'a> Machine<'s, 'a> {
     pub fn new(
         inputs: Inputs<'s>,
+        device: Box<dyn Device>,
         library: &'s mut Library<'a>,
         progress: &'s mut dyn FnMut(&Progress<'_>),
     ) -> Self {
         Self {
-            device: Device::new(inputs.options),
+            device,
             knowledge: Knowledge::default(),
             journal: Journal::default(),
             library,
@@ -65,6 +69,7 @@ impl<'s, 'a> Machine<'s, 'a> {
             physical: Default::default(),
             modules: Default::default(),
             last_launches: VecDeque::new(),
+            has_doubtful_launch: false,
         }
     }
 

@@ -50,6 +50,7 @@ impl Machine<'_, '_> {
 
     /// Ends the pass.
     pub fn into_journal(mut self) -> Journal {
+        self.settle_gpu();
         let launches = self.last_launches.iter();
         self.journal.report.last_launches = launches.map(|job| past_launch(job, false)).collect();
         self.journal.report.buffers = self.device.ledger().all();

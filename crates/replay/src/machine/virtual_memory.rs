@@ -96,8 +96,13 @@ impl Machine<'_, '_> {
     pub fn release_memory(&mut self, handle: u64) {
         if let Some(known) = self.physical.handles.get_mut(&handle) {
             known.references -= 1;
-            if known.references == 0 {
-                self.physical.handles.remove(&handle);
+            if known.references == 0
+                && let Some(Handle {
+                    memory: Memory::Own { backing, .. },
+                    ..
+                }) = self.physical.handles.remove(&handle)
+            {
+                self.device.release(backing);
             }
         }
     }
@@ -122,7 +127,9 @@ impl Machine<'_, '_> {
                 self.knowledge.alias(&range, home.saturating_add(offset));
             }
             Some(Memory::Imported(origin)) => {
-                self.device.map(&range, &self.device.create(size)?, 0)?;
+                let stand_in = self.device.create(size)?;
+                self.device.map(&range, &stand_in, 0)?;
+                self.device.release(stand_in);
                 self.knowledge.reset(&range);
                 self.knowledge.share(&range, *origin);
             }

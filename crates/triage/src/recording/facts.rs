@@ -39,13 +39,14 @@ pub(super) fn gather(
         return finding;
     }
     finding.evidence = evidence(replayed, verdict);
-    finding.meaning = Some(meaning::of(verdict).to_owned());
-    finding.owner = meaning::owner(verdict);
+    finding.meaning = Some(meaning::of(verdict, replayed.report.gpu.is_some()).to_owned());
+    finding.owner = meaning::owner(verdict).filter(|_| replayed.report.gpu.is_none());
     match verdict {
         Verdict::Violation(sighting) => {
             blame_launch(&mut finding, sighting);
             finding.scene = sighting.scene(&replayed.process, &options.replay);
         }
+        Verdict::Failure(failure, _) => finding.fault_address = failure.address.map(Address),
         Verdict::Divergence(mismatch) => blame_call(&mut finding, mismatch.call),
         Verdict::Inconclusive | Verdict::Pass => {}
     }
@@ -203,8 +204,13 @@ fn evidence(replayed: &Replayed, verdict: Verdict) -> Vec<Evidence> {
     let mut facts = match verdict {
         Verdict::Violation(sighting) => history(sighting),
         Verdict::Divergence(mismatch) => vec![(Some(mismatch.call.seq), differences(mismatch))],
+        Verdict::Failure(failure, call) => vec![(Some(call.seq), failure.detail.clone())],
         Verdict::Inconclusive | Verdict::Pass => Vec::new(),
     };
+    let last_words = replayed.report.gpu.iter().flat_map(|gpu| &gpu.last_words);
+    facts.extend(
+        last_words.map(|line| (None, format!("in the replay, the runtime printed: {line}"))),
+    );
     if let Some(trace) = replayed.gpu_error() {
         facts.push((
             Some(trace.call.seq),

@@ -167,7 +167,9 @@ pub(super) fn agreement(replayed: &Replayed, verdict: Verdict, logged: Logged) -
         {
             Agreement::SameFault
         }
-        Verdict::Violation(_) | Verdict::Divergence(_) => Agreement::OtherFault,
+        Verdict::Violation(_) | Verdict::Divergence(_) | Verdict::Failure(..) => {
+            Agreement::OtherFault
+        }
         Verdict::Inconclusive | Verdict::Pass => Agreement::NotReproduced,
     }
 }
@@ -214,7 +216,7 @@ fn comparison(replayed: &Replayed, verdict: Verdict, logged: Logged) -> String {
         (None, Verdict::Violation(_) | Verdict::Divergence(_)) => {
             "The replay did not find the logged fault. What it found would not have stopped a GPU, and is not the cause."
         }
-        (None, Verdict::Inconclusive) => {
+        (None, Verdict::Inconclusive | Verdict::Failure(..)) => {
             "The replay did not find the logged fault, and could not rule it out."
         }
         (None, Verdict::Pass) if replayed.run_failed() => {

@@ -4,8 +4,17 @@ use wavetrap_finding::{Kind, Outcome, Owner, is_library_kernel};
 
 use super::verdict::Verdict;
 
-pub(super) fn of(verdict: Verdict) -> &'static str {
+pub(super) fn of(verdict: Verdict, is_on_gpu: bool) -> &'static str {
     match verdict {
+        Verdict::Violation(_) if is_on_gpu => {
+            "The GPU did not get through this launch. That does not say whether the kernel, the driver or the hardware is at fault."
+        }
+        Verdict::Pass if is_on_gpu => {
+            "The recorded calls run clean on this GPU. A GPU does not notice an overrun that stays in mapped memory."
+        }
+        Verdict::Failure(..) => {
+            "The replay did not get to its end, and no one launch can be blamed for that."
+        }
         Verdict::Violation(sighting) => match sighting.violation.kind {
             Kind::Trap => {
                 "The kernel stopped itself, most often over a bad input. It is no sign of faulty hardware."

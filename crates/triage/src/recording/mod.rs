@@ -2,10 +2,11 @@
 //!
 //! `search` replays processes until one shows a fault, `verdict` weighs each replay by the rules of
 //! evidence, `logged` compares it with what a log shows, and `facts`, `meaning`, `notes` and `steps`
-//! write up the one that was chosen.
+//! write up the one that was chosen. `gpu` adds what is particular to a replay on a GPU.
 
 mod errors;
 mod facts;
+mod gpu;
 mod logged;
 mod meaning;
 mod notes;
@@ -20,6 +21,7 @@ use wavetrap_hrr::{Integrity, Process};
 use wavetrap_replay::{ArchitectureSource, ErrorTrace, GapKind, Report};
 
 use crate::logs::Logged;
+use crate::sweep::Table;
 use crate::{Error, Options, Watcher};
 use logged::Bearing;
 use search::Search;
@@ -76,10 +78,40 @@ pub(crate) struct Recorded {
     pub finding: Finding,
     /// Whether the logged fault may be in a kernel that the finding does not list.
     pub fault_may_be_elsewhere: bool,
+    /// The GPU that it was replayed on.
+    gpu: Option<u32>,
 }
 
-/// The finding for archives that are processes of one job.
+/// The finding for archives that are processes of one job. Of repeated replays, the first that
+/// found something gives it.
 pub(crate) fn investigate(
+    archives: &[PathBuf],
+    logged: Option<Logged>,
+    options: &Options,
+    watcher: &mut Watcher,
+) -> Result<Recorded, Error> {
+    let mut chosen = investigate_once(archives, logged, options, watcher)?;
+    if options.repeats == 0 {
+        return Ok(chosen);
+    }
+    let weight = |recorded: &Recorded| {
+        let status = recorded.finding.fault_class.exit_status();
+        (status == 1, status != 0)
+    };
+    let mut table = Table::default();
+    table.push(&chosen.finding, chosen.gpu);
+    for _ in 0..options.repeats {
+        let again = investigate_once(archives, logged, options, watcher)?;
+        table.push(&again.finding, again.gpu);
+        if weight(&again) > weight(&chosen) {
+            chosen = again;
+        }
+    }
+    table.add_to(&mut chosen.finding);
+    Ok(chosen)
+}
+
+fn investigate_once(
     archives: &[PathBuf],
     logged: Option<Logged>,
     options: &Options,
@@ -116,5 +148,6 @@ pub(crate) fn investigate(
     Ok(Recorded {
         finding,
         fault_may_be_elsewhere: is_lost || search.total() > 1,
+        gpu: chosen.report.gpu.as_ref().map(|gpu| gpu.ordinal),
     })
 }

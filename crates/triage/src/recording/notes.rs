@@ -6,7 +6,7 @@ use wavetrap_replay::{Replacement, StopReason};
 
 use super::search::Search;
 use super::verdict::{self, Verdict};
-use super::{Replayed, errors, facts};
+use super::{Replayed, errors, facts, gpu};
 use crate::{Options, first_few};
 
 pub(super) fn write(
@@ -42,6 +42,7 @@ pub(super) fn write(
         comparisons(replayed, verdict, options),
         first_few(failed_calls(replayed)),
         scope(replayed, options),
+        replayed.report.gpu.iter().flat_map(gpu::notes).collect(),
         first_few(replayed.report.notes.iter().cloned()),
         warnings.collect(),
     ];
@@ -69,9 +70,9 @@ fn meaning(search: &Search, verdict: Verdict, is_cause: bool, options: &Options)
             facts::differences(mismatch)
         )),
         Verdict::Divergence(_) => notes.push(divergence(options)),
-        Verdict::Inconclusive | Verdict::Pass => {}
+        Verdict::Failure(..) | Verdict::Inconclusive | Verdict::Pass => {}
     }
-    if !verdict.is_fatal() {
+    if !verdict.is_fatal() && !matches!(verdict, Verdict::Failure(..)) {
         notes.extend(unexplained_failure(replayed));
     }
     // A replay that gets as far as the splice reports it as a gap.
@@ -86,6 +87,8 @@ fn meaning(search: &Search, verdict: Verdict, is_cause: bool, options: &Options)
 
 fn fatal(replayed: &Replayed, violation: &Violation) -> String {
     let fate = match violation.kind {
+        Kind::Hang if replayed.report.gpu.is_some() => "The launch outlasted the watchdog",
+        _ if replayed.report.gpu.is_some() => "The GPU stopped here",
         Kind::Hang => "A GPU would never finish this launch",
         _ => "A GPU would stop here",
     };
@@ -139,9 +142,13 @@ fn divergence(options: &Options) -> String {
         true => "",
         false => "a replaced kernel, ",
     };
+    let (place, order) = match options.replay.gpu {
+        Some(_) => ("this GPU", "the order of atomics, "),
+        None => ("the CPU", ""),
+    };
     format!(
-        "The same calls gave other results on the CPU than in the recorded run. The \
-         cause may be {replaced}a race, a read of memory that nothing wrote, a host \
+        "The same calls gave other results on {place} than in the recorded run. The \
+         cause may be {replaced}{order}a race, a read of memory that nothing wrote, a host \
          write that was not recorded, rounding beyond --tolerance, faulty hardware, or \
          an error in wavetrap."
     )
@@ -228,7 +235,7 @@ fn failed_calls(replayed: &Replayed) -> impl Iterator<Item = String> {
 fn scope(replayed: &Replayed, options: &Options) -> Vec<String> {
     let report = &replayed.report;
     let mut notes = Vec::new();
-    if !options.replay.checks.memory {
+    if !options.replay.checks.memory && report.gpu.is_none() {
         notes.push(
             "Memory checks were off, so only an access that a GPU would stop at is reported."
                 .to_owned(),

@@ -6,9 +6,9 @@ use std::path::Path;
 use wavetrap_finding::Address;
 use wavetrap_replay::{GapKind, Sighting};
 
-use super::Replayed;
 use super::search::Search;
 use super::verdict::Verdict;
+use super::{Replayed, gpu};
 use crate::Options;
 
 pub(super) fn suggest(
@@ -24,6 +24,15 @@ pub(super) fn suggest(
             "wavetrap replay {}",
             path_argument(replayed.process.path())
         )),
+        Verdict::Violation(_) | Verdict::Divergence(_) | Verdict::Failure(..)
+            if replayed.report.gpu.is_some() =>
+        {
+            steps.extend(gpu::steps(
+                verdict,
+                options,
+                &path_argument(replayed.process.path()),
+            ))
+        }
         Verdict::Violation(sighting) => {
             steps.extend([sighting.violation.advice(), try_a_fix(replayed, sighting)])
         }
@@ -34,7 +43,7 @@ pub(super) fn suggest(
             mismatch.call.seq,
         )),
         Verdict::Inconclusive => steps.extend(remove_obstacles(replayed)),
-        Verdict::Pass => {}
+        Verdict::Failure(..) | Verdict::Pass => {}
     }
     if !verdict.is_fatal() && replayed.report.launches_filtered > 0 {
         steps.push("Run again without --kernel-filter.".to_owned());

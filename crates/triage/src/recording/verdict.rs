@@ -2,7 +2,8 @@
 
 use wavetrap_finding::{FaultClass, Kind, counted, readable_name};
 use wavetrap_replay::{
-    Doubt, Gap, Lead, Mismatch, Sighting, Stop, StopReason, Suspicion, Unsupported,
+    Call, Doubt, Gap, GpuFailure, Lead, Mismatch, Sighting, Stop, StopReason, Suspicion,
+    Unsupported,
 };
 
 use super::Replayed;
@@ -12,6 +13,8 @@ use super::Replayed;
 pub(super) enum Verdict<'a> {
     /// The program is wrong, and this shows it best.
     Violation(&'a Sighting),
+    /// The replay's GPU or its runtime failed, as was noticed at this call.
+    Failure(&'a GpuFailure, Call),
     /// Results differ from the recorded ones, and nothing explains it.
     Divergence(&'a Mismatch),
     /// Nothing is certain, and there are [`obstacles`] to a pass.
@@ -38,6 +41,13 @@ impl<'a> Verdict<'a> {
     pub fn of(replayed: &'a Replayed) -> Self {
         if let Some(sighting) = violations(replayed).first() {
             Self::Violation(sighting)
+        } else if let Some(Stop {
+            call,
+            reason: StopReason::GpuLost(Some(failure)),
+        }) = &replayed.report.stop
+            && failure.class != FaultClass::Inconclusive
+        {
+            Self::Failure(failure, *call)
         } else if let Some(mismatch) = &replayed.report.comparisons.first_failure {
             Self::Divergence(mismatch)
         } else if obstacles(replayed).is_empty() {
@@ -50,6 +60,7 @@ impl<'a> Verdict<'a> {
     pub fn class(self) -> FaultClass {
         match self {
             Self::Violation(sighting) => sighting.violation.kind.class(),
+            Self::Failure(failure, _) => failure.class,
             Self::Divergence(_) => FaultClass::NanInfDivergence,
             Self::Inconclusive => FaultClass::Inconclusive,
             Self::Pass => FaultClass::ReplayPass,
@@ -64,6 +75,7 @@ impl<'a> Verdict<'a> {
     pub fn weight(self, replayed: &Replayed) -> Weight {
         match self {
             _ if self.is_fatal() => Weight::Fatal,
+            Self::Failure(..) => Weight::Fatal,
             Self::Violation(_) | Self::Divergence(_) => Weight::Survivable,
             _ if replayed.integrity.events == 0 && !replayed.run_failed() => Weight::Idle,
             Self::Inconclusive => Weight::Inconclusive,
@@ -91,6 +103,7 @@ pub(super) fn refuted(replayed: &Replayed) -> impl Iterator<Item = &Sighting> {
 /// A GPU that gets through a kernel has decoded it, so the fault is in our decoder or our copy of the code.
 fn is_refuted(replayed: &Replayed, sighting: &Sighting) -> bool {
     sighting.violation.kind == Kind::IllegalInstruction
+        && replayed.report.gpu.is_none()
         && !replayed.run_failed()
         && replayed.bearing.tie.is_none()
 }
@@ -123,7 +136,7 @@ pub(super) fn obstacles(replayed: &Replayed) -> Vec<String> {
     );
     if let Some(Stop {
         call,
-        reason: reason @ StopReason::Unreadable(_),
+        reason: reason @ (StopReason::Unreadable(_) | StopReason::GpuLost(_)),
     }) = &report.stop
     {
         reasons.push(format!("The replay ended at event {}: {reason}.", call.seq));

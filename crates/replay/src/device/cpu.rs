@@ -1,0 +1,128 @@
+//! The CPU engine as a device.
+
+use std::ops::Range;
+
+use wavetrap_runtime::{Gpu, Launch};
+
+use super::{Backing, Device, Module, Protection, Started, placed};
+use crate::journal::Problem;
+use crate::ledger::Ledger;
+use crate::work::Dispatch;
+use crate::{GpuRun, Options};
+
+/// The engine, its memory, and the history of that memory's buffers.
+pub(crate) struct Cpu {
+    pub(super) gpu: Gpu,
+    pub(super) ledger: Ledger,
+}
+
+impl Cpu {
+    pub fn new(options: &Options) -> Self {
+        let defaults = wavetrap_runtime::Options::default();
+        let gpu = Gpu::new(wavetrap_runtime::Options {
+            threads: options.threads,
+            check_memory: options.checks.memory,
+            step_limit: options.step_limit.unwrap_or(defaults.step_limit),
+            ..defaults
+        });
+        let ledger = Ledger::default();
+        Self { gpu, ledger }
+    }
+}
+
+impl Device for Cpu {
+    fn layout(&self) -> &Cpu {
+        self
+    }
+
+    fn layout_mut(&mut self) -> &mut Cpu {
+        self
+    }
+
+    fn allocate(&mut self, range: &Range<u64>, seq: u64) -> Result<(), Problem> {
+        let (base, size) = placed(range)?;
+        self.gpu.memory_mut().allocate(base, size, seq)?;
+        self.ledger.add(range, seq);
+        Ok(())
+    }
+
+    fn free(&mut self, base: u64, seq: u64) {
+        if let Some(buffer) = self.gpu.memory_mut().free(base, seq) {
+            self.ledger.free(base..buffer.end(), seq);
+        }
+    }
+
+    fn create(&mut self, size: u64) -> Result<Backing, Problem> {
+        Ok(Backing::new(size)?)
+    }
+
+    fn release(&mut self, _: Backing) {}
+
+    fn map(&mut self, range: &Range<u64>, from: &Backing, offset: u64) -> Result<(), Problem> {
+        let (base, size) = placed(range)?;
+        Ok(self.gpu.memory_mut().map(base, size, from, offset)?)
+    }
+
+    fn alias(&mut self, range: &Range<u64>, original: u64) -> Result<(), Problem> {
+        let backing = self.backing_at(original);
+        let (backing, offset) = backing.ok_or_else(|| Problem::unknown("memory at", original))?;
+        self.map(range, &backing, offset)
+    }
+
+    fn unmap(&mut self, range: &Range<u64>, seq: u64) -> Result<(), Problem> {
+        let (base, size) = placed(range)?;
+        self.gpu.memory_mut().unmap(base, size, seq);
+        Ok(())
+    }
+
+    fn protect(&mut self, range: &Range<u64>, protection: Protection) -> Result<(), Problem> {
+        let (base, size) = placed(range)?;
+        self.gpu.memory_mut().protect(base, size, protection);
+        Ok(())
+    }
+
+    fn read(&mut self, address: u64, into: &mut [u8]) -> Result<(), Problem> {
+        Ok(self.gpu.memory().read(address, into)?)
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Problem> {
+        Ok(self.gpu.memory().write(address, bytes)?)
+    }
+
+    fn fill(&mut self, range: &Range<u64>, pattern: &[u8]) -> Result<(), Problem> {
+        let size = range.end - range.start;
+        Ok(self.gpu.memory().fill(range.start, size, pattern)?)
+    }
+
+    fn copy(&mut self, to: u64, from: &Range<u64>) -> Result<(), Problem> {
+        let size = from.end - from.start;
+        Ok(self.gpu.memory().copy(to, from.start, size)?)
+    }
+
+    fn load(&mut self, code_object: &[u8]) -> Result<Module, Problem> {
+        Ok(self.gpu.load(code_object)?)
+    }
+
+    fn unload(&mut self, module: &Module, seq: u64) {
+        self.gpu.unload(module, seq);
+    }
+
+    fn start(&mut self, dispatch: &Dispatch) -> Result<Started, Problem> {
+        let launch = Launch {
+            dynamic_lds_bytes: dispatch.shared_bytes,
+            cooperative: dispatch.cooperative,
+            stack_bytes: dispatch.stack_bytes,
+            ..Launch::new(dispatch.grid, dispatch.block, &dispatch.arguments)
+        };
+        let running = self.gpu.start(&dispatch.kernel, &launch)?;
+        Ok(Started::Watched(Box::new(running)))
+    }
+
+    fn synchronize(&mut self) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    fn account(&mut self) -> Option<GpuRun> {
+        None
+    }
+}

@@ -1,0 +1,22 @@
+//! The system's HIP library, loaded at run time in a process of its own.
+//!
+//! A GPU fault aborts the process that holds the runtime, a hung kernel blocks it for good, and a
+//! kernel can write its memory. So only a [`Worker`] process loads HIP, and its owner outlives it.
+//!
+//! | Module | Side | Job |
+//! |---|---|---|
+//! | `worker` | Owner | Starts the process, asks it, and says how it ended |
+//! | `protocol` | Both | What is asked and answered |
+//! | `server` | Worker | Turns requests into HIP calls |
+//! | `library` | Worker | Finds the library and its functions |
+//! | `sysfs` | Worker | Reads what the driver says of a GPU |
+
+mod library;
+mod protocol;
+mod server;
+mod sysfs;
+mod worker;
+
+pub use protocol::{Access, Device, Launch, Memory, Refusal, Request};
+pub use server::serve;
+pub use worker::{Ending, Error, Loss, Worker};
