@@ -2,6 +2,7 @@
 
 mod archives;
 mod disasm;
+mod gpu;
 mod support;
 mod triage;
 mod usage;

@@ -13,7 +13,8 @@ use crate::support::{recording, wavetrap};
 #[test]
 fn what_is_not_available_is_refused_by_name() {
     for (option, value, complaint) in [
-        ("--device", "gpu:1", "cannot replay on a GPU"),
+        ("--device", "gpu:first", "expected cpu, gpu or gpu:N"),
+        ("--watchdog", "5", "needs --device gpu"),
         ("--checks", "memory,race", "no race check"),
         ("--checks", "uninit", "no uninit check"),
         ("--checks", "none,memory", "none by itself"),
