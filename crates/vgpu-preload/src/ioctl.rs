@@ -14,7 +14,7 @@ use crate::events::{self, ENTRY_BYTES, Events};
 use crate::fields::{Fields, callers_bytes};
 use crate::gpu::{Gpu, host_time, ticks};
 use crate::pool::Device;
-use crate::{lock, queue};
+use crate::{hooks, lock, queue};
 
 type Handler = fn(&'static Driver, &mut [u8]) -> io::Result<()>;
 
@@ -167,7 +167,14 @@ fn gpu(driver: &Driver, id: u32) -> io::Result<&Gpu> {
     driver.gpu(id).ok_or_else(invalid)
 }
 
-fn version(_: &Driver, it: &mut [u8]) -> io::Result<()> {
+fn version(driver: &Driver, it: &mut [u8]) -> io::Result<()> {
+    // Every runtime asks this first, and old ones never send the list with `enable_runtime`.
+    let _ = driver.loaded_code.compare_exchange(
+        0,
+        hooks::list_of_loaded_code(),
+        Ordering::Relaxed,
+        Ordering::Relaxed,
+    );
     it.set(0, KFD_VERSION);
     Ok(())
 }

@@ -8,6 +8,7 @@ use std::ffi::{c_int, c_void};
 use std::io;
 
 use crate::images::Image;
+pub use runtime::list_of_loaded_code;
 
 /// The function that a hook stands in front of, looked up on first use.
 macro_rules! next {

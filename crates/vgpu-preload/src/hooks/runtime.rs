@@ -30,6 +30,11 @@ macro_rules! real {
     };
 }
 
+/// The address of the list that ROCr keeps for debuggers, or 0 in a process without ROCr.
+pub fn list_of_loaded_code() -> u64 {
+    super::find("_amdgpu_r_debug\0", ROCR).addr() as u64
+}
+
 /// The driver, if it checks buffers to the byte.
 fn checking() -> Option<&'static Driver> {
     Driver::current().filter(|driver| driver.machine.checks_memory)
