@@ -7,6 +7,7 @@ mod info;
 mod libraries;
 mod logs;
 mod run;
+mod runtimes;
 
 use clap::Parser;
 
@@ -23,6 +24,8 @@ enum Command {
     Libraries,
     /// `wavetrap triage` on generated logs of 1 GB, beside `grep -c`
     Logs(logs::Arguments),
+    /// `wavetrap run` on more ROCm runtimes, and under rocminfo, rocRAND and tinygrad
+    Runtimes(runtimes::Arguments),
     /// The virtual GPU under ROCm 6.3.3: start-up, launches, and copies beside `memcpy`
     Run(run::Arguments),
 }
@@ -35,5 +38,6 @@ fn main() -> anyhow::Result<()> {
         Command::Libraries => libraries::run(),
         Command::Run(arguments) => run::run(arguments),
         Command::Logs(arguments) => logs::run(arguments),
+        Command::Runtimes(arguments) => runtimes::run(arguments),
     }
 }

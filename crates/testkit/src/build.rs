@@ -140,6 +140,11 @@ impl Build {
         self.compile(clang.arg("-lamdhip64"))
     }
 
+    /// The same as an object file, to be linked to any HIP runtime.
+    pub fn hip_object(&self, targets: &[&str]) -> Artifact {
+        self.compile(self.hip(targets).args(["-fPIC", "-c"]))
+    }
+
     /// A C program for this machine, linked to its maths library.
     pub fn host_program(&self) -> Artifact {
         self.compile(tool("clang").arg("-lm"))
