@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
 use wavetrap_vgpu::Fault;
@@ -180,11 +181,16 @@ copies! {
 
 type Stream = *mut c_void;
 
-/// What is allocated or freed during a capture happens whenever the graph runs, unseen by us.
-fn is_capturing(stream: Stream) -> bool {
+/// Whether the stream's work reaches its queue later, at a time that we cannot see: when a captured
+/// graph runs, or when HIP's worker thread gets to it.
+fn is_deferred(stream: Stream) -> bool {
+    static HAS_WORKERS: LazyLock<bool> = LazyLock::new(|| {
+        std::env::var("AMD_DIRECT_DISPATCH").is_ok_and(|value| value != "1" && value != "true")
+    });
     let mut state: c_int = 0;
     real!(HIP, hipStreamIsCapturing(stream => Stream, &raw mut state => *mut c_int)) != SUCCESS
         || state != 0
+        || *HAS_WORKERS
 }
 
 /// # Safety
@@ -196,7 +202,7 @@ unsafe fn allocate_in_stream(
     allocate: impl Fn(usize) -> c_int,
 ) -> c_int {
     // This also starts the runtime, if the program has not, and with it the driver.
-    let padded = (!is_capturing(stream))
+    let padded = (!is_deferred(stream))
         .then(|| with_red_zone(size))
         .flatten();
     let status = allocate(padded.unwrap_or(size));
@@ -231,7 +237,7 @@ unsafe extern "C" fn hipMallocFromPoolAsync(
 
 #[unsafe(no_mangle)]
 extern "C" fn hipFreeAsync(base: u64, stream: Stream) -> c_int {
-    if let Some(driver) = checking().filter(|_| !is_capturing(stream)) {
+    if let Some(driver) = checking().filter(|_| !is_deferred(stream)) {
         driver.heap.freed_in_stream(driver, base);
     }
     real!(HIP, hipFreeAsync(base => u64, stream => Stream))
