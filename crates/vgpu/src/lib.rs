@@ -16,9 +16,11 @@ mod verdict;
 use std::io;
 use std::path::PathBuf;
 
+use wavetrap_isa::Target;
+
 pub use folder::{Folder, LaunchCounter};
 pub use inject::{Fault, Injection};
-pub use machine::{Gpu, Machine, target_held_by};
+pub use machine::{Gpu, Machine, target_for};
 pub use process::{Ended, run};
 pub use record::{Journal, Record, Sighting};
 pub use suppress::Suppressions;
@@ -37,6 +39,18 @@ pub enum Error {
         program: PathBuf,
         /// The system's reason.
         cause: io::Error,
+    },
+    /// None of the program's kernels is for a GPU that wavetrap has.
+    #[error(
+        "{} has code only for {processors}, and wavetrap runs code for {}; to run it anyway, give --gpu",
+        program.display(),
+        Target::ALL.map(Target::name).join(", ")
+    )]
+    ForeignCode {
+        /// The program.
+        program: PathBuf,
+        /// What it has code for.
+        processors: String,
     },
     /// A suppressions file is unreadable or wrong.
     #[error("{}: {cause}", file.display())]

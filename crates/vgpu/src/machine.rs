@@ -1,5 +1,6 @@
 //! The virtual machine's GPUs.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use wavetrap_isa::Target;
 
-use crate::Injection;
+use crate::{Error, Injection};
 
 /// Everything that the preloaded library needs to know.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -73,20 +74,25 @@ impl Gpu {
     }
 }
 
-/// A target that a program has code for: the first of those that most runtimes know.
-pub fn target_held_by(program: &OsStr) -> Option<Target> {
+/// A target that a program has code for: the first of those that most runtimes know. A program
+/// with no code of its own gets the first of all.
+pub fn target_for(program: &OsStr) -> Result<Target, Error> {
+    let held = processors_held_by(program).unwrap_or_default();
+    [Target::Gfx942, Target::Gfx90a, Target::Gfx950]
+        .into_iter()
+        .find(|target| held.is_empty() || held.contains(target.name()))
+        .ok_or_else(|| Error::ForeignCode {
+            program: program.into(),
+            processors: Vec::from_iter(held).join(", "),
+        })
+}
+
+fn processors_held_by(program: &OsStr) -> Option<BTreeSet<String>> {
     let file = File::open(find_program(Path::new(program))?).ok()?;
     // SAFETY: a program that is rewritten as it is about to run is the user's own race.
     let bytes = unsafe { memmap2::Mmap::map(&file) }.ok()?;
     let images = wavetrap_codeobj::images(&bytes).ok()?;
-    let is_held = |target: &Target| {
-        images
-            .iter()
-            .any(|image| image.processor() == target.name())
-    };
-    [Target::Gfx942, Target::Gfx90a, Target::Gfx950]
-        .into_iter()
-        .find(is_held)
+    Some(images.iter().map(|it| it.processor().to_owned()).collect())
 }
 
 fn find_program(program: &Path) -> Option<PathBuf> {

@@ -138,7 +138,7 @@ fn remarks(ended: &Ended, machine: &Machine, is_clean: bool) -> Vec<String> {
     let had_records = ended.journals.iter().any(|journal| !journal.is_empty());
     if ended.journals.is_empty() {
         notes.push("The program never opened a GPU.".to_owned());
-    } else if ended.launches == 0 && !ended.status.success() && !had_records {
+    } else if ended.launches == 0 && !had_records {
         notes.push(format!(
             "No kernel was launched. If the program found no device or no code, its ROCm runtime or \
              its kernels may not be for {}: choose another GPU with --gpu.",

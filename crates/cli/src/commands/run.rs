@@ -1,6 +1,7 @@
 //! `wavetrap run`
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -8,7 +9,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use wavetrap_isa::Target;
 use wavetrap_replay::Checks;
-use wavetrap_vgpu::{Injection, Machine, Suppressions, judge, target_held_by};
+use wavetrap_vgpu::{Injection, Machine, Suppressions, judge, target_for};
 
 use crate::output::{Destination, Form};
 use crate::replaying::checks;
@@ -68,7 +69,12 @@ pub fn run(arguments: Arguments) -> Result<Status> {
 
     let ended = wavetrap_vgpu::run(&machine, PRELOAD, command)?;
     let finding = judge(&ended, &machine, &suppressions);
-    destination.write(|out| arguments.format.write(out, &finding, 0))?;
+    let report = |out: &mut dyn Write| arguments.format.write(out, &finding, 0);
+    if let Err(error) = destination.write(report) {
+        // The run may have taken hours.
+        Destination::or_stderr(None).write(report)?;
+        return Err(error);
+    }
     Ok(match ended.status.success() {
         true => Status::of(&finding),
         false => Status::passed_on(ended.status),
@@ -78,7 +84,7 @@ pub fn run(arguments: Arguments) -> Result<Status> {
 impl Arguments {
     fn machine(&self) -> Result<Machine> {
         let gpus = match self.gpus.as_slice() {
-            [] => &[target_held_by(&self.command[0]).unwrap_or(Target::Gfx942)],
+            [] => &[target_for(&self.command[0])?],
             chosen => chosen,
         };
         ensure!(
