@@ -3,6 +3,7 @@
 mod archives;
 mod disasm;
 mod gpu;
+mod run;
 mod support;
 mod triage;
 mod usage;

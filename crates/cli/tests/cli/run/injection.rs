@@ -1,0 +1,80 @@
+//! `--inject`. The probes print a line for each GPU, with the outcomes of four attempts.
+
+use super::{ABORTED, CHECK_FAILED, TWO_GPUS, Trial, assert_has, program};
+use crate::support::wavetrap;
+
+fn injecting(faults: &str) -> Trial {
+    Trial::probes().options(&format!("{TWO_GPUS} --inject {faults}"))
+}
+
+#[test]
+fn a_page_fault_strikes_the_chosen_launch() {
+    let (run, finding) = injecting("page-fault,gpu=1,after=2").exits("products", ABORTED);
+    assert_eq!(run.stdout, "0 0 0 0\n0 0 ");
+    assert_has(&run.stderr, "Memory access fault by GPU node-2");
+    assert_has(&run.stderr, "0xdead0000");
+    assert_has(&finding["notes"], "page-fault was injected on GPU 1");
+    assert_eq!(finding["violations"], serde_json::json!([]));
+}
+
+#[test]
+fn an_ecc_error_stops_the_program_and_is_counted_in_sysfs() {
+    let probes = program("probes", "gfx942", &["-rdynamic"]);
+    let script = r#"ulimit -c 0; "$0" products; echo $?; cd /sys/class/drm/card0/device/ras
+        cat umc_err_count gpu_vram_bad_pages"#;
+    let inject = "--inject=ecc,after=1";
+    let run = wavetrap(&[&"run", &inject, &"sh", &"-c", &script, &probes.path()]).exits(0);
+    assert_has(&run.stderr, "reason :ECC");
+    assert_eq!(
+        run.stdout,
+        "0 134\nue: 1\nce: 0\n0x00000001 : 0x00001000 : P\n"
+    );
+}
+
+#[test]
+fn a_hung_launch_lasts_until_the_program_is_stopped() {
+    let probes = program("probes", "gfx942", &["-rdynamic"]);
+    // The clock starts once the first launch has been answered.
+    let script = r#"exec 3< <(exec "$0" products); read -r -N 2 first <&3
+        sleep 2; kill $!; echo "$first$(cat <&3)""#;
+    let inject = "--inject=hang,after=1,times=1";
+    let run = wavetrap(&[&"run", &inject, &"bash", &"-c", &script, &probes.path()]).exits(0);
+    assert_eq!(run.stdout, "0 \n");
+    assert_has(&run.stderr, "hang was injected on GPU 0");
+}
+
+#[test]
+fn wrong_results_and_flipped_bits_are_silent() {
+    let faults = "wrong-result,gpu=1,after=1,times=2 --inject bit-flip,after=3";
+    let (run, finding) = injecting(faults).passes("products");
+    // One lane in each of four waves miscalculates.
+    assert_eq!(run.stdout, "0 0 0 1\n0 4 4 1\nproducts: ok\n");
+    assert_has(&finding["notes"], "wrong-result was injected on GPU 1");
+    assert_has(&finding["notes"], "bit-flip was injected on GPU 0");
+}
+
+#[test]
+fn the_chosen_allocations_run_out_of_memory() {
+    let (run, _) = injecting("failed-allocation,gpu=1,after=1,times=2").passes("allocations");
+    assert_eq!(run.stdout, "0 0 0 0\n0 2 2 0\nallocations: ok\n");
+}
+
+#[test]
+fn a_failed_start_leaves_no_device() {
+    let (run, finding) = injecting("failed-start").exits("products", CHECK_FAILED);
+    assert_has(&run.stderr, "hipErrorNoDevice");
+    assert_has(&finding["notes"], "failed-start was injected");
+}
+
+#[test]
+fn a_fault_that_cannot_be_acted_out_is_refused() {
+    for (fault, complaint) in [
+        ("fire", "expected one of page-fault"),
+        ("hang,after=soon", "not after=soon"),
+        ("hang,gpu=1", "names GPU 1"),
+        ("failed-start,times=1", "takes no settings"),
+    ] {
+        let run = wavetrap(&[&"run", &"--inject", &fault, &"true"]).exits(2);
+        assert_has(&run.stderr, complaint);
+    }
+}
