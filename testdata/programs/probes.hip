@@ -115,6 +115,11 @@ static void unknown_ioctl() {
   EXPECT(ioctl(open("/dev/kfd", O_RDWR), _IOWR('K', 0x7e, long), &argument) == -1 && errno == EINVAL);
 }
 
+static void share() {
+  hipIpcMemHandle_t handle;
+  EXPECT(hipIpcGetMemHandle(&handle, on_device<char>(4 << 20)) != hipSuccess);
+}
+
 int main(int, char** arguments) {
   return run_scenarios(arguments, {
     {"products", products},
@@ -125,5 +130,6 @@ int main(int, char** arguments) {
     {"reuse-pooled-address", reuse_pooled_address},
     {"load", load},
     {"unknown-ioctl", unknown_ioctl},
+    {"share", share},
   });
 }

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
-use wavetrap_vgpu::Fault;
+use wavetrap_vgpu::{Fault, Record};
 
 use super::next;
 use crate::driver::Driver;
@@ -134,6 +134,17 @@ extern "C" fn hsa_shut_down() -> c_int {
         release(driver.heap.release_all(driver));
     }
     real!(ROCR, hsa_shut_down())
+}
+
+/// Each process has device memory of its own. ROCr's error alone would seem the program's fault.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_ipc_memory_create(base: u64, size: usize, out: *mut c_void) -> c_int {
+    let Some(driver) = Driver::current() else {
+        return real!(ROCR, hsa_amd_ipc_memory_create(base => u64, size => usize, out => *mut c_void));
+    };
+    let what = "sharing device memory between processes".to_owned();
+    driver.witness.record_once(Record::Unsupported(what));
+    OUT_OF_RESOURCES
 }
 
 macro_rules! signal_stores {

@@ -126,9 +126,10 @@ fn a_program_with_no_code_for_the_chosen_gpu_gets_a_hint() {
 }
 
 #[test]
-fn an_unhandled_ioctl_is_named_and_is_no_verdict() {
-    let (ran, finding) = Trial::probes().exits("unknown-ioctl", 2);
-    assert_eq!(ran.stdout, "unknown-ioctl: ok\n");
+fn unhandled_requests_are_named_and_are_no_verdict() {
+    let (ran, finding) = Trial::probes().exits("unknown-ioctl share", 2);
+    assert_eq!(ran.stdout, "unknown-ioctl: ok\nshare: ok\n");
     assert_eq!(finding["fault_class"], "inconclusive");
     assert_has(&finding["notes"], "ioctl 0xc0084b7e of /dev/kfd");
+    assert_has(&finding["notes"], "sharing device memory");
 }
