@@ -1,4 +1,5 @@
 // Draws numbers from rocRAND's kernels, and checks them against the published algorithms.
+// With any argument, it has a bug: its buffers are one number short.
 #include <hip/hip_runtime_api.h>
 #include <rocrand/rocrand.h>
 
@@ -20,6 +21,7 @@
 // No multiple of a vector or a work-group, so that the kernels must handle a tail.
 constexpr uint32_t COUNT = 100'002;
 constexpr uint64_t SEED = 0x0123'4567'89ab'cdef;
+static uint32_t room = COUNT;
 
 // Word `index` of Philox 4x32-10 (Salmon et al., 2011).
 static uint32_t philox(uint32_t index) {
@@ -56,15 +58,17 @@ std::vector<T> draw(rocrand_rng_type type, rocrand_status (*generate)(rocrand_ge
   std::vector<T> values(COUNT);
   EXPECT(rocrand_create_generator(&generator, type) == ROCRAND_STATUS_SUCCESS);
   EXPECT(type == ROCRAND_RNG_QUASI_SOBOL32 || rocrand_set_seed(generator, SEED) == ROCRAND_STATUS_SUCCESS);
-  EXPECT(hipMalloc(&buffer, COUNT * sizeof(T)) == hipSuccess);
+  EXPECT(hipMalloc(&buffer, room * sizeof(T)) == hipSuccess);
   EXPECT(generate(generator, buffer, COUNT, parameters...) == ROCRAND_STATUS_SUCCESS);
+  EXPECT(hipDeviceSynchronize() == hipSuccess);
   EXPECT(hipMemcpy(values.data(), buffer, COUNT * sizeof(T), hipMemcpyDeviceToHost) == hipSuccess);
   EXPECT(hipFree(buffer) == hipSuccess);
   EXPECT(rocrand_destroy_generator(generator) == ROCRAND_STATUS_SUCCESS);
   return values;
 }
 
-int main() {
+int main(int count, char**) {
+  room -= count > 1;
   auto words = draw(ROCRAND_RNG_PSEUDO_PHILOX4_32_10, rocrand_generate);
   for (uint32_t i = 0; i < COUNT; ++i) EXPECT(words[i] == philox(i));
   auto uniforms = draw(ROCRAND_RNG_PSEUDO_PHILOX4_32_10, rocrand_generate_uniform);

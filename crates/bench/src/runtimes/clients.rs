@@ -8,11 +8,20 @@ use super::case::{Case, Expected, variable};
 use super::runtime::{ROCM_5_2, ROCM_6_3, ROCM_7_2, ROCM_7_14, Runtime};
 
 pub fn cases(folder: &Path) -> Vec<Case> {
+    let rocrand = rocrand(folder);
+    // This shows that the checks, which find nothing in the other run, are at work there.
+    let overrun = Case {
+        name: "rocRAND, into a short buffer".into(),
+        expected: Expected::Class("illegal_memory_access"),
+        command: [&rocrand.command[..], &["short".into()]].concat(),
+        ..rocrand.clone()
+    };
     vec![
         rocminfo(&ROCM_5_2, "gfx90a"),
         rocminfo(&ROCM_7_2, "gfx942"),
         rocminfo(&ROCM_7_2, "gfx950"),
-        rocrand(folder),
+        rocrand,
+        overrun,
         tinygrad(&ROCM_6_3, "gfx942"),
         tinygrad(&ROCM_7_14, "gfx942"),
         tinygrad(&ROCM_7_14, "gfx950"),
