@@ -5,6 +5,9 @@ use std::io::{self, BufRead, Read, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+/// `hipErrorOutOfMemory`.
+pub(crate) const OUT_OF_MEMORY: i32 = 2;
+
 /// One thing to do. Each is complete when it is answered, but for an untimed [`Request::Launch`].
 #[derive(Debug, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "addresses, sizes and handles are HIP's")]
@@ -129,7 +132,7 @@ impl Refusal {
 
     /// Whether the device has no room.
     pub fn is_out_of_memory(&self) -> bool {
-        self.code == Some(2)
+        self.code == Some(OUT_OF_MEMORY)
     }
 }
 

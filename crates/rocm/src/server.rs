@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 use serde_json::{Value, json};
 
 use crate::library::{AccessDescription, AllocationProperties, Hip, Location};
-use crate::protocol::{receive, send};
+use crate::protocol::{OUT_OF_MEMORY, receive, send};
 use crate::{Device, Launch, Memory, Refusal, Request, sysfs};
 
 const NULL_STREAM: u64 = 0;
@@ -67,7 +67,9 @@ impl Server {
                 Request::Granularity => {
                     hip.hipMemGetAllocationGranularity(&mut made, properties, 0)
                 }
-                Request::Create { size } => hip.hipMemCreate(&mut made, size, properties, 0),
+                Request::Create { size } => self
+                    .check_room(size)
+                    .and_then(|()| hip.hipMemCreate(&mut made, size, properties, 0)),
                 Request::Release { handle } => hip.hipMemRelease(handle),
                 Request::Map {
                     address,
@@ -171,6 +173,20 @@ impl Server {
             self.hip.hipMemGetInfo(&mut free, &mut total)?;
         }
         Ok(Memory { total, free })
+    }
+
+    /// ROCm 6.3's `hipMemCreate` crashes where it should say that there is no room.
+    fn check_room(&self, size: u64) -> Result<(), Refusal> {
+        let mut free = 0;
+        // SAFETY: it takes only references.
+        unsafe { self.hip.hipMemGetInfo(&mut free, &mut 0) }?;
+        match size <= free {
+            true => Ok(()),
+            false => Err(Refusal {
+                code: Some(OUT_OF_MEMORY),
+                text: format!("{size} bytes were needed, and {free} are free"),
+            }),
+        }
     }
 
     /// # Safety

@@ -125,6 +125,15 @@ impl Kernel {
             .embedded_source(self.entry().wrapping_add_signed(pc.0), line)
     }
 
+    /// Whether its results may depend on the order in which waves run, going by its code alone.
+    pub fn may_depend_on_order(&self) -> bool {
+        self.module
+            .0
+            .sites
+            .depends_on_order(self.entry())
+            .unwrap_or(true)
+    }
+
     /// Lays out one value for each explicit argument, for [`Launch::arguments`].
     pub fn pack(
         &self,

@@ -24,6 +24,16 @@ const SYSTEM_FOLDERS: [&str; 8] = [
     "include/thrust/",
 ];
 
+/// Parts of the names of exchanges, calls, LDS atomics that return, clocks and hardware ids.
+const ORDERED_MNEMONICS: [&str; 6] = [
+    "swap",
+    "_rtn_",
+    "ds_cmpst",
+    "s_memtime",
+    "s_memrealtime",
+    "HW_REG_HW_ID",
+];
+
 const INSTRUCTIONS_BEFORE: usize = 8;
 const INSTRUCTIONS_AFTER: usize = 3;
 
@@ -118,6 +128,23 @@ impl Sites {
                 .and_then(|lines| users_line(lines.frames(address))),
         };
         Some(window.into_iter().map(list).collect())
+    }
+
+    /// Whether a kernel has an instruction whose result depends on when it runs, or calls code that may.
+    pub fn depends_on_order(&self, entry: u64) -> Option<bool> {
+        let object = CodeObject::parse(&self.file).ok()?;
+        let (_, mut code) = function_at(&object, entry.checked_sub(self.base)?)?;
+        while !code.is_empty() {
+            let instruction = wavetrap_isa::decode(self.target, code).ok()?;
+            let text = instruction.display(self.target).to_string();
+            let returns =
+                text.contains("_atomic_") && (text.contains(" sc0") || text.contains(" glc"));
+            if returns || ORDERED_MNEMONICS.iter().any(|part| text.contains(part)) {
+                return Some(true);
+            }
+            code = code.get(instruction.size.into()..)?;
+        }
+        Some(false)
     }
 
     /// The source around the line of the code at `pc`, which [`Sites::at`] has seen.

@@ -9,6 +9,7 @@ use wavetrap_replay::GpuOptions;
 use wavetrap_testkit::toolchain;
 
 use crate::support::{Run, command, recording, run, wavetrap};
+use crate::triage::recorder::{BUFFER, Recorder, record};
 
 const WAVETRAP: &str = env!("CARGO_BIN_EXE_wavetrap");
 /// What the two devices must agree on.
@@ -110,6 +111,93 @@ fn pointers_in_arguments_follow_buffers_that_are_moved() {
         assert_eq!(finding["d2h_exact"], 2, "{finding:#}");
         assert_notes(&finding, "elsewhere than recorded");
     }
+}
+
+#[test]
+fn a_stored_pointer_needs_placement_and_accuses_nobody_without() {
+    let (archive, _) = record(Recorder::exit, |recorder| {
+        recorder.copy("hipMemcpyHtoD", "dst", &BUFFER.to_le_bytes());
+        recorder.launch("stored", 0);
+        recorder.expect(7)
+    });
+    let placed = nested("", "replay --device=gpu", archive.path())
+        .exits(0)
+        .json();
+    assert_eq!(placed["d2h_exact"], 1);
+    let moved = nested("", "replay --device=gpu --no-placement", archive.path())
+        .exits(2)
+        .json();
+    assert_notes(&moved, "cannot execute a stored pointer");
+}
+
+#[test]
+fn what_stops_a_wave_has_its_class_and_launch() {
+    for (kernel, class) in [
+        ("trap", "device_assert"),
+        ("garbage", "illegal_instruction"),
+        ("wait", "hang"),
+    ] {
+        let (archive, seq) = record(Recorder::crash, |recorder| recorder.launch(kernel, 0));
+        let finding = nested("", "replay --device=gpu --watchdog=3", archive.path()).json();
+        assert_blames(&finding, class, Some(seq));
+    }
+}
+
+#[test]
+fn another_result_is_a_divergence_unless_the_order_of_atomics_can_explain_it() {
+    for (kernel, class) in [("store", "nan_inf_divergence"), ("ticket", "inconclusive")] {
+        let (archive, _) = record(Recorder::exit, |recorder| {
+            (recorder.launch(kernel, 0), recorder.expect(8))
+        });
+        let finding = nested("", "replay --device=gpu", archive.path()).json();
+        assert_eq!(finding["fault_class"], class, "{finding:#}");
+    }
+}
+
+#[test]
+fn too_little_memory_is_told_beforehand_where_it_can_be() {
+    let replay = |api| {
+        let fields = [("ptr", 0x7e00_0000_0000), ("size", 2 << 30)];
+        let (archive, _) = record(Recorder::exit, |recorder| {
+            recorder.0.call(api, &fields).unwrap()
+        });
+        nested("--vram=1", "replay --device=gpu", archive.path())
+    };
+    assert!(
+        replay("hipMalloc")
+            .exits(2)
+            .stderr
+            .contains("needs 2048 MiB")
+    );
+    assert_blames(&replay("hipHostMalloc").json(), "replay_oom", None);
+}
+
+#[test]
+fn the_gpu_with_the_most_free_memory_is_taken() {
+    // A replay that hangs on GPU 0 holds its memory there while the second one chooses.
+    const BESIDE_ANOTHER: &str = r#""$0" replay --device=gpu:0 "$1" > /dev/null & trap "kill $!" EXIT
+        until [ "$(cat /sys/class/drm/renderD128/device/mem_info_vram_used)" -gt 1000000000 ]; do kill -0 $! || exit; sleep 0.1; done
+        "$0" replay --device=gpu --format=json "$2""#;
+    let (hog, _) = record(Recorder::crash, |recorder| {
+        let fields = [("handle", 1), ("size", 1 << 30)];
+        recorder.0.call("hipMemCreate", &fields).unwrap();
+        recorder.launch("wait", 0)
+    });
+    let mut command = command();
+    command.env("ROCM_PATH", toolchain::rocm());
+    command.args([
+        "run",
+        "--gpu=gfx942",
+        "--gpu=gfx942",
+        "sh",
+        "-c",
+        BESIDE_ANOTHER,
+        WAVETRAP,
+    ]);
+    assert_notes(
+        &run(command.arg(hog.path()).arg(recording("vector_add.hrr"))).json(),
+        "GPU 1,",
+    );
 }
 
 #[test]

@@ -51,7 +51,8 @@ impl Machine<'_, '_> {
                 buffer,
                 Taint {
                     fresh: false,
-                    rounding: true,
+                    rounding: input.rounding || outcome.inexact.rounding,
+                    order: input.order || outcome.inexact.order,
                     ..input
                 },
             );

@@ -142,13 +142,13 @@ fn divergence(options: &Options) -> String {
         true => "",
         false => "a replaced kernel, ",
     };
-    let (place, order) = match options.replay.gpu {
-        Some(_) => ("this GPU", "the order of atomics, "),
-        None => ("the CPU", ""),
+    let place = match options.replay.gpu {
+        Some(_) => "this GPU",
+        None => "the CPU",
     };
     format!(
         "The same calls gave other results on {place} than in the recorded run. The \
-         cause may be {replaced}{order}a race, a read of memory that nothing wrote, a host \
+         cause may be {replaced}a race, a read of memory that nothing wrote, a host \
          write that was not recorded, rounding beyond --tolerance, faulty hardware, or \
          an error in wavetrap."
     )

@@ -9,7 +9,7 @@ mod job;
 mod logs;
 mod options;
 mod playback;
-mod recorder;
+pub mod recorder;
 mod reports;
 mod skill;
 mod together;

@@ -18,6 +18,8 @@ KERNEL(store) { buffer[index] = 7; }
 KERNEL(load) { buffer[0] = buffer[index]; }
 KERNEL(chase) { buffer[buffer[0] + index] = 7; }
 KERNEL(last_group) { if (__builtin_amdgcn_workgroup_id_x() == 3) buffer[index] = 7; }
+KERNEL(ticket) { buffer[0] = __atomic_fetch_add(buffer + 1, 1, __ATOMIC_RELAXED) + 7; }
+KERNEL(stored) { *(global int *)*(volatile global long *)buffer = 7; }
 KERNEL(trap) { __builtin_trap(); }
 KERNEL(wait) { while (!buffer[index]) {} }
 KERNEL(count) { for (long i = 0; i < index; i++) buffer[0] += 1; }
@@ -79,7 +81,7 @@ impl Recorder {
         self.copy("hipMemcpyDtoH", "src", &value.to_le_bytes())
     }
 
-    fn copy(&mut self, api: &str, device_side: &str, bytes: &[u8]) -> u64 {
+    pub fn copy(&mut self, api: &str, device_side: &str, bytes: &[u8]) -> u64 {
         let hash = self.0.blob(bytes).unwrap();
         let call = Call::new(api)
             .set(device_side, BUFFER)

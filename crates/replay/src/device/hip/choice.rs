@@ -55,6 +55,7 @@ impl<'a> Choice<'a> {
             link,
             gpu: self.gpu.clone(),
             modules: Default::default(),
+            is_ordered: Default::default(),
             timings: Default::default(),
         }))
     }

@@ -75,12 +75,16 @@ impl Hip {
         };
         let mut output = Output::default();
         output.text = self.link.worker.printed();
+        let is_ordered = self.is_ordered.entry(kernel.entry());
         Ok(Outcome {
             status,
             violations: Vec::from_iter(violation),
             read: Vec::new(),
             written: Vec::new(),
-            inexact: Inexact::default(),
+            inexact: Inexact {
+                rounding: true,
+                order: *is_ordered.or_insert_with(|| kernel.may_depend_on_order()),
+            },
             output,
             instructions: 0,
         })

@@ -34,6 +34,8 @@ struct Hip {
     memory: Memory,
     /// HIP's handles, by where the layout has the module.
     modules: FxHashMap<u64, u64>,
+    /// Whether the kernel at each entry may depend on the order of its waves.
+    is_ordered: FxHashMap<u64, bool>,
     timings: IndexMap<String, Timing>,
 }
 
