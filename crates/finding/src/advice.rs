@@ -1,10 +1,38 @@
-//! What to look at, given a violation.
+//! What a violation means, who can act on it, and what to look at.
 
 use thousands::Separable;
 
-use crate::{Attribution, Kind, Violation};
+use crate::{Attribution, Kind, Outcome, Owner, Violation, is_library_kernel};
 
 impl Violation {
+    /// What it does and does not mean.
+    pub fn meaning(&self) -> &'static str {
+        match self.kind {
+            Kind::Trap => {
+                "The kernel stopped itself, most often over a bad input. It is no sign of faulty hardware."
+            }
+            Kind::Hang => {
+                "The kernel cannot finish on these inputs. It is no sign of a stuck GPU or driver."
+            }
+            Kind::IllegalInstruction => {
+                "The kernel runs into bytes that its target cannot execute. That points to the build or to a bad jump."
+            }
+            _ => {
+                "The program alone leads to this. It is no sign of faulty hardware or a faulty driver."
+            }
+        }
+    }
+
+    /// A library's failed assertion is how it rejects its caller's input, so that stays the application's.
+    pub fn owner(&self) -> Owner {
+        let is_callers =
+            self.kind == Kind::UseAfterFree || self.kind.class().outcome() == Outcome::Abort;
+        match self.kernel_name.as_deref().is_some_and(is_library_kernel) && !is_callers {
+            true => Owner::Library,
+            false => Owner::Application,
+        }
+    }
+
     /// The first thing to check, as a sentence.
     pub fn advice(&self) -> String {
         let place = match (&self.source, self.pc) {

@@ -93,6 +93,8 @@ fn accuse(finding: &mut Finding, sighting: &Sighting, machine: &Machine) {
     if let Some(kernel) = &violation.kernel_name {
         finding.name_kernel(kernel);
     }
+    finding.meaning = Some(violation.meaning().to_owned());
+    finding.owner = Some(violation.owner());
     finding.fault_address = violation.address;
     finding.access = violation.access.map(|access| match access {
         Access::Atomic => Access::Write,

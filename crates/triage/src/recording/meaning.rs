@@ -1,6 +1,6 @@
 //! What a replay's verdict means, and who can act on it.
 
-use wavetrap_finding::{Kind, Outcome, Owner, is_library_kernel};
+use wavetrap_finding::Owner;
 
 use super::verdict::Verdict;
 
@@ -15,20 +15,7 @@ pub(super) fn of(verdict: Verdict, is_on_gpu: bool) -> &'static str {
         Verdict::Failure(..) => {
             "The replay did not get to its end, and no one launch can be blamed for that."
         }
-        Verdict::Violation(sighting) => match sighting.violation.kind {
-            Kind::Trap => {
-                "The kernel stopped itself, most often over a bad input. It is no sign of faulty hardware."
-            }
-            Kind::Hang => {
-                "The kernel cannot finish on these inputs. It is no sign of a stuck GPU or driver."
-            }
-            Kind::IllegalInstruction => {
-                "The kernel runs into bytes that its target cannot execute. That points to the build or to a bad jump."
-            }
-            _ => {
-                "The recorded calls alone lead to this. It is no sign of faulty hardware or a faulty driver."
-            }
-        },
+        Verdict::Violation(sighting) => sighting.violation.meaning(),
         Verdict::Divergence(_) => {
             "A result differs from the recorded one. That does not say which of the two is right."
         }
@@ -39,17 +26,9 @@ pub(super) fn of(verdict: Verdict, is_on_gpu: bool) -> &'static str {
     }
 }
 
-/// A library's failed assertion is how it rejects its caller's input, so that stays the application's.
 pub(super) fn owner(verdict: Verdict) -> Option<Owner> {
-    let Verdict::Violation(sighting) = verdict else {
-        return None;
-    };
-    let kind = sighting.violation.kind;
-    let is_callers = kind == Kind::UseAfterFree || kind.class().outcome() == Outcome::Abort;
-    Some(
-        match is_library_kernel(&sighting.launch.kernel) && !is_callers {
-            true => Owner::Library,
-            false => Owner::Application,
-        },
-    )
+    match verdict {
+        Verdict::Violation(sighting) => Some(sighting.violation.owner()),
+        _ => None,
+    }
 }
