@@ -120,6 +120,13 @@ static void share() {
   EXPECT(hipIpcGetMemHandle(&handle, on_device<char>(4 << 20)) != hipSuccess);
 }
 
+__global__ void cube_face(float* values) { *values = __builtin_amdgcn_cubeid(values[0], values[1], values[2]); }
+
+static void graphics_instruction() {
+  cube_face<<<1, 1>>>(on_device<float>(3));
+  CHECK(hipDeviceSynchronize());
+}
+
 int main(int, char** arguments) {
   return run_scenarios(arguments, {
     {"products", products},
@@ -131,5 +138,6 @@ int main(int, char** arguments) {
     {"load", load},
     {"unknown-ioctl", unknown_ioctl},
     {"share", share},
+    {"graphics-instruction", graphics_instruction},
   });
 }

@@ -108,6 +108,10 @@ impl Builder<'_> {
     }
 
     pub(super) fn lds(&mut self, name: &str, it: &Lds) -> Result<(), Gap> {
+        // Each arrival at the barrier brings its count, and each dispatch starts with none.
+        if name == "ds_gws_init" && it.offset == 0 {
+            return Ok(());
+        }
         if name == "ds_gws_barrier" && it.offset == 0 {
             self.effects.is_observable = true;
             let others = self.source_rows(it.address, 1)?;

@@ -56,10 +56,14 @@ fn a_gfx90a_program_gets_a_gfx90a() {
 
 #[test]
 fn an_instruction_that_the_engine_lacks_is_named_and_is_no_verdict() {
-    let trial = Trial::of(program("features", "gfx90a", &["-lhiprtc"]));
-    let (run, finding) = trial.exits("cooperative", 2);
-    assert_has(&run.stderr, "does not support ds_gws_init");
+    let (run, finding) = Trial::probes().exits("graphics-instruction", 2);
+    assert_has(&run.stderr, "does not support v_cubeid_f32");
     assert_eq!(finding["fault_class"], "inconclusive");
+}
+
+#[test]
+fn gfx90a_has_its_own_grid_barrier() {
+    Trial::of(program("features", "gfx90a", &["-lhiprtc"])).passes("cooperative");
 }
 
 #[test]
