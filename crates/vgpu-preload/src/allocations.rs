@@ -187,6 +187,10 @@ impl Allocations {
             .find(|it| it.address != 0 && address.wrapping_sub(it.address) < it.size)
     }
 
+    pub fn owner_of(&self, backing: &Backing) -> Option<&Arc<Allocation>> {
+        self.all().find(|it| it.backing == *backing)
+    }
+
     fn all(&self) -> impl Iterator<Item = &Arc<Allocation>> {
         self.handles.values().map(|(allocation, _)| allocation)
     }

@@ -124,10 +124,13 @@ fn a_stored_pointer_needs_placement_and_accuses_nobody_without() {
         .exits(0)
         .json();
     assert_eq!(placed["d2h_exact"], 1);
-    let moved = nested("", "replay --device=gpu --no-placement", archive.path())
-        .exits(2)
-        .json();
-    assert_notes(&moved, "cannot execute a stored pointer");
+    for (options, note) in [
+        ("", "cannot execute a stored pointer"),
+        ("--no-sync", "recorded address of memory that was moved"),
+    ] {
+        let inner = format!("replay --device=gpu --no-placement {options}");
+        assert_notes(&nested("", &inner, archive.path()).exits(2).json(), note);
+    }
 }
 
 #[test]
@@ -187,6 +190,7 @@ fn the_gpu_with_the_most_free_memory_is_taken() {
     command.env("ROCM_PATH", toolchain::rocm());
     command.args([
         "run",
+        "--hang-timeout=600",
         "--gpu=gfx942",
         "--gpu=gfx942",
         "sh",
@@ -226,7 +230,7 @@ fn failures_of_the_gpu_are_not_put_down_to_the_program() {
     ] {
         let finding = on_gpu(
             &format!("--inject={fault}"),
-            "--tolerance=exact --no-placement",
+            "--tolerance=exact",
             "vector_add.hrr",
         );
         assert_eq!(finding["fault_class"], class, "{finding:#}");

@@ -64,6 +64,11 @@ pub(crate) trait Device {
     /// What there is to say of a GPU when a pass is over.
     fn account(&mut self) -> Option<GpuRun>;
 
+    /// Whether the device has, or had, the memory that was recorded at a page somewhere else.
+    fn has_moved(&self, _page: u64) -> bool {
+        false
+    }
+
     /// Makes a buffer that has no memory until some is mapped.
     fn reserve(&mut self, range: &Range<u64>, seq: u64) -> Result<(), Problem> {
         let ((base, size), layout) = (placed(range)?, self.layout_mut());

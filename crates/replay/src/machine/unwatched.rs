@@ -80,8 +80,7 @@ impl Machine<'_, '_> {
             self.journal.problem(last.call, None, problem);
         }
         self.journal.report.gpu = self.device.account();
-        if self.has_doubtful_launch
-            && !self.synchronizes()
+        if !self.synchronizes()
             && let Some(Stop {
                 reason: StopReason::GpuLost(Some(failure)),
                 ..
@@ -89,8 +88,17 @@ impl Machine<'_, '_> {
             && (matches!(failure.class.outcome(), Ending::Maf | Ending::Hang)
                 || failure.class == FaultClass::DeviceAssert)
         {
+            let doubt = match failure.address {
+                Some(page) if self.device.has_moved(page) => {
+                    ", at the recorded address of memory that was moved"
+                }
+                _ if self.has_doubtful_launch => {
+                    ", and a launch rested on something that the recording does not show"
+                }
+                _ => return,
+            };
             failure.class = FaultClass::Inconclusive;
-            failure.detail += ", and a launch rested on something that the recording does not show";
+            failure.detail += doubt;
         }
     }
 

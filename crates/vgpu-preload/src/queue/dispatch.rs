@@ -129,10 +129,14 @@ fn is_any_working(driver: &Driver) -> bool {
         .any(|queue| queue.is_working.load(Ordering::Relaxed))
 }
 
+/// The page tables decide: the runtime reserves addresses as host memory, and then maps VRAM there.
 fn is_host_memory(queue: &Queue, address: u64) -> bool {
-    lock(&queue.driver.allocations)
-        .at(address)
-        .is_some_and(|allocation| allocation.vram.is_none())
+    let mapped = queue.gpu.memory().backing_at(address);
+    mapped.is_some_and(|(backing, _)| {
+        lock(&queue.driver.allocations)
+            .owner_of(&backing)
+            .is_some_and(|allocation| allocation.vram.is_none())
+    })
 }
 
 fn submitter(queue: &Queue, index: u64) -> u64 {

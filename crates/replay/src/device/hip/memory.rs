@@ -236,6 +236,11 @@ impl Memory {
             .any(|(_, shift)| *shift != 0)
     }
 
+    /// The same, counting buffers that have been freed since.
+    pub fn has_moved(&self, page: u64) -> bool {
+        self.moved.overlaps(&span(page, PAGE_BYTES))
+    }
+
     /// The recorded address of one on the GPU, going by the nearest moved buffer if one is near.
     pub fn recorded(&self, address: u64) -> u64 {
         let candidates = self.moved.iter().map(|(range, shift)| {

@@ -175,6 +175,10 @@ impl Device for Hip {
         self.link.synchronize()
     }
 
+    fn has_moved(&self, page: u64) -> bool {
+        self.memory.has_moved(page)
+    }
+
     fn account(&mut self) -> Option<GpuRun> {
         let mut timings = Vec::from_iter(std::mem::take(&mut self.timings).into_values());
         timings.sort_by(|a, b| b.milliseconds.total_cmp(&a.milliseconds));
