@@ -68,11 +68,7 @@ impl Playback {
     }
 
     fn find(&self) -> Result<PathBuf, Error> {
-        if let Some(program) = self
-            .program
-            .clone()
-            .or_else(|| env::var_os("HRR_PLAYBACK").map(PathBuf::from))
-        {
+        if let Some(program) = self.program.clone().or_else(|| path_in("HRR_PLAYBACK")) {
             return Ok(program);
         }
         let path = env::var_os("PATH").unwrap_or_default();
@@ -100,7 +96,9 @@ impl Playback {
             .args(["--sync-after-launch", "--trace-sync"]);
         command
             .env("LD_LIBRARY_PATH", library_path(program)?)
-            .env("HIP_SKIP_ABORT_ON_GPU_ERROR", "0");
+            .env("HIP_SKIP_ABORT_ON_GPU_ERROR", "0")
+            // Else the runtime would record the replay over the recording.
+            .env_remove("HIP_HRR_CAPTURE_OUTPUT");
         command
             .stdin(Stdio::null())
             .stdout(log.as_file().try_clone()?)
@@ -135,10 +133,15 @@ pub(crate) fn require_verdict(finding: &mut Finding, logs: &[LogFile]) {
 }
 
 fn rocm_roots() -> impl Iterator<Item = PathBuf> {
-    env::var_os("ROCM_PATH")
-        .map(PathBuf::from)
+    path_in("ROCM_PATH")
         .into_iter()
         .chain([DEFAULT_ROCM.into()])
+}
+
+/// An empty variable is unset, and does not name the working folder.
+fn path_in(variable: &str) -> Option<PathBuf> {
+    let path = env::var_os(variable).filter(|path| !path.is_empty());
+    path.map(PathBuf::from)
 }
 
 /// The libraries that came with the tool, then ROCm's, then the user's.

@@ -36,6 +36,7 @@ pub struct Arguments {
         long,
         value_name = "SECONDS",
         default_value_t = 1800,
+        value_parser = clap::value_parser!(u32).range(1..),
         requires = "hrr_playback"
     )]
     playback_timeout: u32,

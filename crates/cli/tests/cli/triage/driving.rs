@@ -38,7 +38,8 @@ fn drive(root: &TempDir, archive: &str, options: &[&str]) -> Run {
     run(outer
         .env("ROCM_PATH", root.path())
         .env("TMPDIR", root.path())
-        .env_remove("HRR_PLAYBACK"))
+        .env("HIP_HRR_CAPTURE_OUTPUT", root.path())
+        .env("HRR_PLAYBACK", ""))
 }
 
 fn finding(script: &str, options: &[&str], status: i32) -> Value {
@@ -100,6 +101,20 @@ fn a_tool_that_never_ends_is_stopped() {
         1,
     );
     assert_eq!(finding["fault_class"], "hang");
+}
+
+#[test]
+fn no_time_at_all_is_refused_and_not_called_a_hang() {
+    let options = ["--playback-timeout=0", "--hrr-playback"];
+    let refused = drive(&rocm("").0, "vector_add.hrr", &options).exits(2);
+    assert!(refused.stderr.contains("--playback-timeout"), "{refused:?}");
+}
+
+#[test]
+fn the_replay_is_not_recorded() {
+    let script = r#"[ -z "$HIP_HRR_CAPTURE_OUTPUT" ] && echo '[HRR] PASS'"#;
+    let finding = finding(script, &["--hrr-playback"], 0);
+    assert_eq!(finding["fault_class"], "replay_pass");
 }
 
 #[test]
