@@ -3,7 +3,7 @@
 use std::env;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -17,6 +17,7 @@ use crate::{Error, Options};
 
 const NAME: &str = "hrr-playback";
 const DEFAULT_ROCM: &str = "/opt/rocm";
+const TIME_TO_DIE: Duration = Duration::from_secs(10);
 
 /// How to run `hrr-playback`.
 #[derive(Clone, Debug)]
@@ -103,6 +104,13 @@ impl Playback {
             .stdin(Stdio::null())
             .stdout(log.as_file().try_clone()?)
             .stderr(log.as_file().try_clone()?);
+        // SAFETY: the closure makes one system call. The tool must not stay on the GPU if we are killed.
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+                Ok(())
+            })
+        };
         let mut child = command.spawn()?;
         let status = child.wait_timeout(self.timeout)?;
         // These are the lines that AMD's own runner adds.
@@ -111,7 +119,8 @@ impl Playback {
             Some(Some(signal)) => writeln!(log, "\n[triage] replay killed by signal {signal}")?,
             None => {
                 child.kill()?;
-                child.wait()?;
+                // A process on a stuck GPU may never die.
+                child.wait_timeout(TIME_TO_DIE)?;
                 writeln!(
                     log,
                     "\n[triage] replay timed out after {}s",

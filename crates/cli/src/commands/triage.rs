@@ -14,6 +14,19 @@ use crate::status::Status;
 /// Enough to show a failed assertion, and few enough to keep the finding on the screen.
 const OUTPUT_LINES: usize = 20;
 
+/// These steer our own replay, and would mean nothing to AMD's.
+const OWN_REPLAY_OPTIONS: [&str; 9] = [
+    "device",
+    "repeat",
+    "checks",
+    "threads",
+    "kernel_filter",
+    "replace_kernel",
+    "arch",
+    "tolerance",
+    "step_limit",
+];
+
 #[derive(Args)]
 pub struct Arguments {
     /// The logs and recordings of one job, folders of these, or - for stdin; told apart by content
@@ -29,7 +42,7 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH")]
     sweep_tsv: Option<PathBuf>,
     /// Have AMD's hrr-playback replay the recordings on a GPU, in place of wavetrap [default: search for it]
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", conflicts_with_all = OWN_REPLAY_OPTIONS)]
     hrr_playback: Option<Option<PathBuf>>,
     /// Stop hrr-playback after this long on one process, and call that a hang
     #[arg(

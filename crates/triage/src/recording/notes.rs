@@ -87,7 +87,9 @@ fn meaning(search: &Search, verdict: Verdict, is_cause: bool, options: &Options)
 
 fn fatal(replayed: &Replayed, violation: &Violation) -> String {
     let fate = match violation.kind {
-        Kind::Hang if replayed.report.gpu.is_some() => "The launch outlasted the watchdog",
+        Kind::Hang if replayed.report.gpu.is_some() => {
+            "The launch hung on the GPU, or outlasted the watchdog"
+        }
         _ if replayed.report.gpu.is_some() => "The GPU stopped here",
         Kind::Hang => "A GPU would never finish this launch",
         _ => "A GPU would stop here",

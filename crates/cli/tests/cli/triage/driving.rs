@@ -141,3 +141,14 @@ fn a_missing_tool_is_named() {
         refused.stderr
     );
 }
+
+#[test]
+fn options_of_our_own_replay_are_refused() {
+    let options = ["--repeat", "2", "--hrr-playback"];
+    let refused = drive(&rocm("").0, "vector_add.hrr", &options).exits(2);
+    assert!(
+        refused.stderr.contains("cannot be used with"),
+        "{}",
+        refused.stderr
+    );
+}
