@@ -7,7 +7,7 @@
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
+use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -41,14 +41,7 @@ pub struct Pool {
 
 impl Pool {
     pub fn new() -> io::Result<Self> {
-        // SAFETY: the name is a C string.
-        let descriptor =
-            unsafe { libc::memfd_create(c"wavetrap-vram".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is new, and nothing else owns it.
-        let file = unsafe { File::from_raw_fd(descriptor) };
+        let file = wavetrap_vgpu::memory_file(c"wavetrap-vram")?;
         file.set_len(FILE_BYTES)?;
         let metadata = file.metadata()?;
         Ok(Self {

@@ -21,7 +21,7 @@ use wavetrap_isa::Target;
 pub use folder::{Folder, LaunchCounter};
 pub use inject::{Fault, Injection};
 pub use machine::{Gpu, Machine, target_for};
-pub use process::{Ended, run};
+pub use process::{Ended, memory_file, run};
 pub use record::{Journal, Record, Sighting};
 pub use suppress::Suppressions;
 pub use verdict::judge;

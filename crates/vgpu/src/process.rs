@@ -1,6 +1,6 @@
 //! Starting the program, and waiting for it.
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -27,7 +27,8 @@ pub struct Ended {
 pub fn run(machine: &Machine, preload: &[u8], mut command: Command) -> Result<Ended, Error> {
     let temporary = tempfile::Builder::new().prefix("wavetrap-").tempdir()?;
     let folder = Folder::create(temporary.path(), machine)?;
-    let library = in_memory(preload)?;
+    let mut library = memory_file(c"wavetrap-vgpu")?;
+    library.write_all(preload)?;
     // A path through /proc has no space or colon to confuse the loader, and no `noexec` mount.
     let mut libraries = OsString::from(format!(
         "/proc/{}/fd/{}",
@@ -48,16 +49,15 @@ pub fn run(machine: &Machine, preload: &[u8], mut command: Command) -> Result<En
     })
 }
 
-fn in_memory(bytes: &[u8]) -> io::Result<File> {
+/// A new, empty file that has no path and that no `exec` inherits.
+pub fn memory_file(name: &CStr) -> io::Result<File> {
     // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"wavetrap-vgpu".as_ptr(), libc::MFD_CLOEXEC) };
+    let descriptor = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
     if descriptor < 0 {
         return Err(io::Error::last_os_error());
     }
     // SAFETY: the descriptor is new, and nothing else owns it.
-    let mut file = unsafe { File::from_raw_fd(descriptor) };
-    file.write_all(bytes)?;
-    Ok(file)
+    Ok(unsafe { File::from_raw_fd(descriptor) })
 }
 
 /// Outlives whatever signal ends the program, so that there is a report.
