@@ -3,6 +3,7 @@
 //! The runtime may be changing the list, so it is read through `/proc/self/mem`, where a stale
 //! pointer is an error and no crash.
 
+use std::collections::HashMap;
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
@@ -75,15 +76,16 @@ fn parameter(parameters: &str, key: &str) -> Option<u64> {
     }
 }
 
-/// The mangled name of the kernel with this descriptor. ROCr's own kernels have none.
-pub fn kernel_symbol(driver: &Driver, descriptor: u64) -> Option<String> {
+/// The mangled names, by descriptor, of all kernels in the code object that would hold this descriptor.
+/// ROCr's own kernels are in none.
+pub fn kernel_symbols(driver: &Driver, descriptor: u64) -> Option<HashMap<u64, String>> {
     let loaded = Loaded::below(driver, descriptor)?;
     let bytes = loaded.bytes()?;
     let symbols = CodeObject::parse(&bytes).ok()?.symbols().ok()?;
-    let mut at_descriptor = symbols
-        .iter()
-        .filter(|symbol| symbol.address == descriptor - loaded.base);
-    at_descriptor
-        .find_map(|symbol| symbol.name.strip_suffix(".kd"))
-        .map(str::to_owned)
+    // In reverse, so that the first of several names for one descriptor is kept.
+    let kernels = symbols.iter().rev().filter_map(|symbol| {
+        let name = symbol.name.strip_suffix(".kd")?;
+        Some((loaded.base.checked_add(symbol.address)?, name.to_owned()))
+    });
+    Some(kernels.collect())
 }

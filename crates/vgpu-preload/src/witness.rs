@@ -9,7 +9,7 @@ use wavetrap_finding::{HostStacks, Scene, Violation};
 use wavetrap_runtime::Kernel;
 use wavetrap_vgpu::{Folder, Journal, Record, Sighting};
 
-use crate::code::{Loaded, kernel_symbol};
+use crate::code::{Loaded, kernel_symbols};
 use crate::driver::Driver;
 use crate::gpu::Gpu;
 use crate::lock;
@@ -75,13 +75,15 @@ impl Witness {
 
     /// Whether a kernel is the program's or a library's, and not the runtime's.
     pub fn is_programs_kernel(&self, driver: &Driver, descriptor: u64) -> bool {
-        let look_up = || {
-            kernel_symbol(driver, descriptor).is_some_and(|name| !name.starts_with(RUNTIME_KERNELS))
-        };
-        *lock(&self.state)
-            .is_programs
-            .entry(descriptor)
-            .or_insert_with(look_up)
+        let known = &mut lock(&self.state).is_programs;
+        if !known.contains_key(&descriptor) {
+            // Reading a code object is slow, so one reading answers for all its kernels.
+            let kernels = kernel_symbols(driver, descriptor).into_iter().flatten();
+            known.extend(
+                kernels.map(|(address, name)| (address, !name.starts_with(RUNTIME_KERNELS))),
+            );
+        }
+        *known.entry(descriptor).or_insert(false)
     }
 
     pub fn testify(

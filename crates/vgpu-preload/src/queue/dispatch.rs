@@ -163,7 +163,8 @@ fn refuse(queue: &Queue, dispatch: &Dispatch, refusal: &Refusal) -> Result<(), S
 }
 
 fn name(queue: &Queue, dispatch: &Dispatch) -> String {
-    let symbol = code::kernel_symbol(queue.driver, dispatch.kernel_object);
+    let symbols = code::kernel_symbols(queue.driver, dispatch.kernel_object);
+    let symbol = symbols.and_then(|mut symbols| symbols.remove(&dispatch.kernel_object));
     symbol.map_or("a kernel with no name".to_owned(), |symbol| {
         wavetrap_finding::readable_name(&symbol)
     })
